@@ -1,0 +1,56 @@
+/*
+ * api.h
+ *	  Checks and row building that the SQL-callable functions share.
+ */
+#ifndef WT_API_H
+#define WT_API_H
+
+#include "fmgr.h"
+#include "nodes/execnodes.h"
+
+#include "event.h"
+#include "histogram.h"
+
+/* Each raises an error that names the cause, and includes the checks above it. */
+extern void wt_require_preloaded(void);
+extern void wt_require_source(void);
+extern void wt_require_reader(void); /* the privileges of pg_read_all_stats */
+
+/* That privilege and preloading, for what stays readable without a source. */
+extern void wt_require_privilege(void);
+
+#define WT_MAX_COLUMNS 32
+
+/* The rows of a set-returning function.  Put each column in order, then end the row. */
+typedef struct WtOutput
+{
+	ReturnSetInfo *result;
+	MemoryContext row_context; /* current from a row's first column until it ends */
+	MemoryContext caller_context;
+	int ncolumns;
+	Datum values[WT_MAX_COLUMNS];
+	bool nulls[WT_MAX_COLUMNS];
+} WtOutput;
+
+extern void wt_output_begin(WtOutput *output, FunctionCallInfo fcinfo);
+extern void wt_output_end_row(WtOutput *output);
+
+extern void wt_put(WtOutput *output, Datum value);
+extern void wt_put_if(WtOutput *output, bool known, Datum value);
+extern void wt_put_nulls(WtOutput *output, int count);
+extern void wt_put_text(WtOutput *output, const char *text); /* NULL gives NULL */
+extern void wt_put_event(WtOutput *output, WtEventName name);
+extern void wt_put_queryid(WtOutput *output, int64 queryid);
+extern void wt_put_oid(WtOutput *output, Oid oid);
+extern void wt_put_pid(WtOutput *output, int pid);
+extern void wt_put_ms(WtOutput *output, double ns);
+extern void wt_put_histogram(WtOutput *output, const WtHistogram *histogram);
+
+/* calls, total_ms, mean_ms, max_ms, p50_ms, p95_ms, p99_ms, histogram */
+extern void wt_put_measures(WtOutput *output, const WtHistogram *histogram);
+
+/* For people to read: three decimals, and more where that leaves under three digits. */
+extern double wt_round_ms(double ns);
+extern double wt_round_pct(double part, double whole);
+
+#endif /* WT_API_H */
