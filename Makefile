@@ -1,0 +1,73 @@
+EXTENSION = wait_timing
+MODULE_big = wait_timing
+PGFILEDESC = "wait_timing - exact timing of every wait event"
+
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+DATA_built = wait_timing--1.0.sql
+
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=wait_timing
+ISOLATION = $(sort $(basename $(notdir $(wildcard specs/*.spec))))
+ISOLATION_OPTS = --load-extension=wait_timing
+TAP_TESTS = $(if $(wildcard t/*.pl),1)
+
+# Built on request and never installed.
+TEST_MODULES = $(patsubst %.c,%.so,$(wildcard t/modules/*.c))
+BENCH_MODULES = $(patsubst %.c,%.so,$(wildcard bench/*.c))
+UNIT_TESTS = $(patsubst %.c,%.test,$(wildcard t/unit/*.c))
+EXTRAS = $(TEST_MODULES) $(BENCH_MODULES) $(UNIT_TESTS)
+DEPENDENCIES = $(addsuffix .d,$(basename $(OBJS) $(EXTRAS)))
+
+PG_CPPFLAGS = -Iinclude
+PG_CFLAGS = -MMD -MP
+EXTRA_CLEAN = $(EXTRAS) $(DEPENDENCIES)
+
+# JIT has nothing to gain from inlining our functions.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# The server may have been built elsewhere, by another or a newer compiler.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = gcc
+endif
+ifneq ($(shell $(CC) -Werror -Wmissing-variable-declarations -E -xc /dev/null >/dev/null 2>&1 || echo no),)
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+endif
+
+# Hidden symbols make calls within the library direct, which every wait pays
+# for.  PGXS does this by itself from 16 on.
+ifeq ($(MAJORVERSION),15)
+$(OBJS) $(TEST_MODULES) $(BENCH_MODULES): override CPPFLAGS += \
+	-fvisibility=hidden -include include/exports.h
+endif
+
+wait_timing--1.0.sql: $(sort $(wildcard install/*.sql))
+	cat $^ </dev/null >$@
+
+$(TEST_MODULES) $(BENCH_MODULES): %.so: %.c
+	$(CC) $(CFLAGS) $(CPPFLAGS) -shared $< $(LDFLAGS) -o $@
+
+$(UNIT_TESTS): %.test: %.c
+	$(CC) $(CFLAGS) $(CPPFLAGS) $< $(LDFLAGS) -L$(pkglibdir) -L$(libdir) \
+		-lpgcommon -lpgport -lm -o $@
+
+.PHONY: test-programs bench-modules unitcheck dist
+test-programs: $(TEST_MODULES) $(UNIT_TESTS)
+bench-modules: $(BENCH_MODULES)
+
+unitcheck: $(UNIT_TESTS)
+	$(if $^,prove --exec '' $^)
+
+installcheck: test-programs unitcheck
+installcheck: export WT_TEST_MODULES = $(CURDIR)/t/modules
+installcheck: export TEMP_CONFIG = $(CURDIR)/t/server.conf
+PG_PROVE_FLAGS += -I t/lib
+
+dist:
+	git archive --prefix=wait_timing-1.0.0/ -o wait_timing-1.0.0.zip HEAD
+
+$(OBJS) $(EXTRAS): Makefile
+-include $(DEPENDENCIES)

@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# Throwaway clusters, reachable only through a Unix socket in a private
+# directory.  For example:
+#
+#   source scripts/lib/cluster.sh
+#   wt_stage
+#   wt_cluster_start "shared_buffers = 1GB"
+#   psql -c 'CREATE EXTENSION wait_timing'
+#
+# Servers are stopped and files removed when the script exits.
+
+# shellcheck source=scripts/lib/stage.sh
+source "$(dirname "${BASH_SOURCE[0]}")/stage.sh"
+
+# Run a command in a clean environment and, since PostgreSQL refuses to run as
+# root, as "nobody" if we are root.  Leading NAME=value arguments are allowed.
+wt_as_server_user() {
+	local name keep=() become=()
+
+	for name in "${!WT_@}" "${!PG_TEST_@}"; do
+		[[ ${!name@a} != *x* ]] || keep+=("$name=${!name}")
+	done
+	((EUID != 0)) || become=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+	"${become[@]}" env -i -C "$WT_SCRATCH" HOME="$WT_SCRATCH" LC_ALL=C \
+		PATH="$WT_BINDIR:/usr/local/bin:/usr/bin:/bin" "${keep[@]}" "$@"
+}
+
+# Hand the scratch directory, with all that is in it, to the server's user.
+wt_scratch_hand_over() {
+	((EUID != 0)) || chown -Rh nobody: "$WT_SCRATCH"
+}
+
+# Set WT_SCRATCH to a new directory that goes away at exit, unless WT_KEEP is
+# set by then.  This takes the EXIT trap.
+wt_scratch_create() {
+	[[ -z ${WT_SCRATCH:-} ]] || return 0
+	WT_SCRATCH=$(mktemp -d -t wait_timing.XXXXXX)
+	trap wt_scratch_remove EXIT
+	trap 'exit 130' INT
+	trap 'exit 143' TERM HUP
+	wt_scratch_hand_over
+	wt_as_server_user test -x "$WT_BINDIR/postgres" -a -r "$WT_BUILD/wait_timing.so" ||
+		wt_die "servers run as \"nobody\", who cannot read $WT_BINDIR or $WT_CACHE"
+}
+
+wt_scratch_remove() {
+	local pid_file
+
+	while IFS= read -r pid_file; do
+		wt_as_server_user pg_ctl stop -D "${pid_file%/*}" -m immediate >/dev/null 2>&1 || true
+	done < <(find "$WT_SCRATCH" -name postmaster.pid)
+	[[ -n ${WT_KEEP:-} ]] || rm -rf "$WT_SCRATCH"
+}
+
+# wt_cluster_start [setting...]
+#
+# Start the cluster, which is created on the first call, with wait_timing
+# preloaded and these lines of postgresql.conf in place of any earlier call's.
+# Client programs then reach it with no options.  Sets PGDATA and WT_LOG.
+wt_cluster_start() {
+	wt_scratch_create
+	unset "${!PGHOST@}" "${!PGSERVICE@}" "${!PGSSL@}" PGOPTIONS PGTARGETSESSIONATTRS
+	export PGDATA=$WT_SCRATCH/data PGHOST=$WT_SCRATCH PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+	[[ $PATH == "$WT_BINDIR":* ]] || export PATH=$WT_BINDIR:$PATH
+	WT_LOG=$WT_SCRATCH/server.log
+
+	if [[ ! -d $PGDATA ]]; then
+		wt_as_server_user initdb -D "$PGDATA" -U postgres -A trust -E UTF8 --no-sync >/dev/null ||
+			wt_die "initdb failed"
+		echo "include 'scratch.conf'" >>"$PGDATA/postgresql.conf"
+	fi
+	printf '%s\n' "listen_addresses = ''" "port = $PGPORT" "unix_socket_directories = '$PGHOST'" \
+		"shared_preload_libraries = 'wait_timing'" "$WT_SETTINGS" "$@" >"$PGDATA/scratch.conf"
+	if ! wt_as_server_user pg_ctl start -D "$PGDATA" -l "$WT_LOG" >/dev/null; then
+		tail -n 20 "$WT_LOG" >&2
+		wt_die "the server did not start"
+	fi
+}
+
+wt_cluster_stop() {
+	wt_as_server_user pg_ctl stop -D "$PGDATA" -m fast >/dev/null
+}
