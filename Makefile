@@ -5,11 +5,11 @@ PGFILEDESC = "wait_timing - exact timing of every wait event"
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 DATA_built = wait_timing--1.0.sql
 
-REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=wait_timing
-ISOLATION = $(sort $(basename $(notdir $(wildcard specs/*.spec))))
+ISOLATION := $(sort $(basename $(notdir $(wildcard specs/*.spec))))
 ISOLATION_OPTS = --load-extension=wait_timing
-TAP_TESTS = $(if $(wildcard t/*.pl),1)
+TAP_TESTS := $(if $(wildcard t/*.pl),1)
 
 # Built on request and never installed.
 TEST_MODULES = $(patsubst %.c,%.so,$(wildcard t/modules/*.c))
