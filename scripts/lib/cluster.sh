@@ -15,11 +15,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/stage.sh"
 # Run a command in a clean environment and, since PostgreSQL refuses to run as
 # root, as "nobody" if we are root.  Leading NAME=value arguments are allowed.
 wt_as_server_user() {
-	local name keep=() become=()
+	local keep become=()
 
-	for name in "${!WT_@}" "${!PG_TEST_@}"; do
-		[[ ${!name@a} != *x* ]] || keep+=("$name=${!name}")
-	done
+	mapfile -d '' keep < <(env -0 | grep -zE '^(WT|PG_TEST)_')
 	((EUID != 0)) || become=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
 	"${become[@]}" env -i -C "$WT_SCRATCH" HOME="$WT_SCRATCH" LC_ALL=C \
 		PATH="$WT_BINDIR:/usr/local/bin:/usr/bin:/bin" "${keep[@]}" "$@"
@@ -59,7 +57,9 @@ wt_scratch_remove() {
 # Client programs then reach it with no options.  Sets PGDATA and WT_LOG.
 wt_cluster_start() {
 	wt_scratch_create
-	unset "${!PGHOST@}" "${!PGSERVICE@}" "${!PGSSL@}" PGOPTIONS PGTARGETSESSIONATTRS
+
+	# Any of these could lead a client to another server, or change its session.
+	unset PGHOSTADDR PGSERVICE PGOPTIONS PGTARGETSESSIONATTRS
 	export PGDATA=$WT_SCRATCH/data PGHOST=$WT_SCRATCH PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
 	[[ $PATH == "$WT_BINDIR":* ]] || export PATH=$WT_BINDIR:$PATH
 	WT_LOG=$WT_SCRATCH/server.log

@@ -41,9 +41,9 @@ wt_link_sources() {
 	fi
 	(
 		cd "$WT_ROOT" || exit
-		git_ignored=(! -path ./wait_timing--1.0.sql)
-		[[ -d install ]] || git_ignored=()
-		find . -name .git -prune -o -type f "${git_ignored[@]}" \
+		generated=(! -path ./wait_timing--1.0.sql)
+		grep -q '^DATA_built' Makefile || generated=()
+		find . -name .git -prune -o -type f "${generated[@]}" \
 			\( -name '*.[ch]' -o -name '*.sql' -o -name '*.control' -o -name Makefile \) -print0 |
 			while IFS= read -r -d '' file; do
 				[[ -L $WT_BUILD/$file ]] && continue
@@ -53,15 +53,20 @@ wt_link_sources() {
 	)
 }
 
-# conda-forge's 18 was configured against a glibc that still had <xlocale.h>.
-wt_make() {
-	mkdir -p "$WT_BUILD/shim"
-	[[ -e $WT_BUILD/shim/xlocale.h ]] || echo '#include <locale.h>' >"$WT_BUILD/shim/xlocale.h"
-	make -s -C "$WT_BUILD" -j"${WT_JOBS:-2}" PG_CONFIG="$PG_CONFIG" \
-		COPT="${COPT:-} -idirafter shim" "$@" >&2
+# Print a directory of headers to fall back on: conda-forge's 18 was configured
+# against a glibc that still had <xlocale.h>.
+wt_header_shims() {
+	mkdir -p "$WT_CACHE/shims"
+	[[ -e $WT_CACHE/shims/xlocale.h ]] || echo '#include <locale.h>' >"$WT_CACHE/shims/xlocale.h"
+	echo "$WT_CACHE/shims"
 }
 
-# Set WT_BUILD: one directory for each checkout, server and set of flags.
+wt_make() {
+	make -s -C "$WT_BUILD" -j"${WT_JOBS:-2}" PG_CONFIG="$PG_CONFIG" \
+		COPT="${COPT:-} -idirafter $(wt_header_shims)" "$@" >&2
+}
+
+# Set WT_BUILD: one directory for each checkout, server, COPT and argument.
 wt_choose_build() {
 	wt_open_cache
 	wt_find_server
@@ -106,6 +111,7 @@ wt_clone_conda_server() {
 }
 
 # Install what was built, and set WT_BINDIR and WT_SETTINGS.
+# shellcheck disable=SC2034 # WT_SETTINGS is for the caller
 wt_install() {
 	local stage=$WT_BUILD.stage pkglibdir sharedir library_path where
 
@@ -147,7 +153,7 @@ wt_install() {
 wt_stage() {
 	local lock
 
-	wt_choose_build
+	wt_choose_build native
 	exec {lock}>"$WT_BUILD.lock"
 	flock "$lock"
 	wt_link_sources
