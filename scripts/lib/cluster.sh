@@ -80,3 +80,34 @@ wt_cluster_start() {
 wt_cluster_stop() {
 	wt_as_server_user pg_ctl stop -D "$PGDATA" -m fast >/dev/null
 }
+
+# wt_pg_regress OUTPUT PROGRAM [argument...]
+#
+# Run pg_regress or pg_isolation_regress on the cluster, with its results in the
+# directory OUTPUT, and add its counts to $WT_SCRATCH/counts.  Its own
+# --temp-instance would override our configuration with fsync = off.
+wt_pg_regress() {
+	local output=$1 status=0 passed failed
+	shift
+
+	wt_as_server_user "$1" --bindir="$WT_BINDIR" --outputdir="$output" \
+		--host="$PGHOST" --port="$PGPORT" --user="$PGUSER" "${@:2}" >"$output.log" 2>&1 || status=$?
+
+	# It writes TAP from 16 on.
+	passed=$(grep -cE '^ok |\.\.\. ok' "$output.log" || true)
+	failed=$(grep -cE '^not ok |\.\.\. FAILED' "$output.log" || true)
+	grep -E '^(not )?ok |\.\.\. (ok|FAILED)' "$output.log" || true
+	if ((status != 0 && failed == 0)); then
+		failed=1
+		cat "$output.log" >&2
+	fi
+	echo "$passed $failed 0" >>"$WT_SCRATCH/counts"
+	return "$status"
+}
+
+# End a test run: keep the logs if anything failed, and print the closing line.
+wt_close_tests() {
+	wt_summarize "$WT_SCRATCH/counts" >/dev/null || WT_KEEP=yes
+	[[ -z ${WT_KEEP:-} ]] || wt_say "the logs and results are in $WT_SCRATCH"
+	wt_summarize "$WT_SCRATCH/counts"
+}
