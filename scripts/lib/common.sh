@@ -50,7 +50,7 @@ wt_have_package() {
 
 wt_apt_install() {
 	wt_as_root env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" >&2 ||
+		apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" >/dev/null ||
 		wt_die "could not install: $*"
 }
 

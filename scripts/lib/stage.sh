@@ -10,14 +10,13 @@ WT_DEBIAN_PG_CONFIG=/usr/lib/postgresql/15/bin/pg_config
 # Set PG_CONFIG to an absolute path, and WT_MAJOR.  The default is the server
 # on PATH or, if there is none, Debian's, which is installed if need be.
 wt_find_server() {
-	local found
+	local found packages=(gcc libc6-dev make)
 
 	if [[ -z ${PG_CONFIG:-} ]]; then
-		if found=$(pg_config --bindir 2>/dev/null) &&
-			[[ -x $found/postgres && -e $(pg_config --includedir-server)/postgres.h ]]; then
+		if found=$(pg_config --bindir 2>/dev/null) && [[ -x $found/postgres ]]; then
 			PG_CONFIG=$found/pg_config
 		else
-			wt_need_packages gcc libc6-dev make postgresql-15 postgresql-server-dev-15
+			wt_need_packages "${packages[@]}" postgresql-15 postgresql-server-dev-15
 			PG_CONFIG=$WT_DEBIAN_PG_CONFIG
 		fi
 	fi
@@ -30,7 +29,13 @@ wt_find_server() {
 	[[ -x $("$PG_CONFIG" --bindir)/postgres ]] ||
 		wt_die "the installation of $PG_CONFIG has no server"
 	export PG_CONFIG
-	wt_need_packages gcc libc6-dev make
+
+	if [[ $("$PG_CONFIG" --bindir) == /usr/lib/postgresql/* ]]; then
+		packages+=("postgresql-server-dev-$WT_MAJOR")
+	fi
+	wt_need_packages "${packages[@]}"
+	[[ -e $("$PG_CONFIG" --includedir-server)/postgres.h ]] ||
+		wt_die "the installation of $PG_CONFIG has no server headers; install its development package"
 }
 
 # Mirror the checkout's sources in WT_BUILD as links.  A VPATH build would pick
