@@ -8,8 +8,8 @@
 #include "fmgr.h"
 #include "nodes/execnodes.h"
 
-#include "event.h"
-#include "histogram.h"
+#include "rows.h"
+#include "statement_table.h"
 
 /* Each raises an error that names the cause, and includes the checks above it. */
 extern void wt_require_preloaded(void);
@@ -48,6 +48,18 @@ extern void wt_put_histogram(WtOutput *output, const WtHistogram *histogram);
 
 /* calls, total_ms, mean_ms, max_ms, p50_ms, p95_ms, p99_ms, histogram */
 extern void wt_put_measures(WtOutput *output, const WtHistogram *histogram);
+
+/* event, calls, total_ms, pct, mean_ms, max_ms if wanted, p50_ms, p95_ms, p99_ms, histogram */
+extern void wt_put_top_row(WtOutput *output, const WtRow *row, uint64 all_ns, bool with_max);
+
+/* Raises an error if statements are turned off; includes wt_require_reader(). */
+extern void wt_require_statements(void);
+
+/* Whole rows of wait_timing_statements.  A zero max_ns is shown as unknown. */
+extern void wt_output_statements(WtOutput *output, const WtStatementRows *statements);
+
+/* The error for a pid that a user named. */
+extern void wt_no_such_process(int pid) __attribute__((noreturn));
 
 /* For people to read: three decimals, and more where that leaves under three digits. */
 extern double wt_round_ms(double ns);

@@ -57,9 +57,12 @@ typedef struct WtEventName
 /* Return false to end the walk. */
 typedef bool (*WtEventVisitor)(uint32 event, WtEventName name, void *arg);
 
+extern void wt_event_init(void);
+
 /* These may lock and allocate, so they are not for the timed path. */
 extern WtEventName wt_event_name(uint32 event);
 extern void wt_event_walk(WtEventVisitor visit, void *arg);
+extern uint32 wt_event_from_saved_name(WtEventName name);
 
 extern int wt_event_name_compare(WtEventName a, WtEventName b);
 extern const char *wt_state_name(WtState state);

@@ -30,7 +30,8 @@ typedef struct WtRecorder
 	bool profiling; /* set by the profile, to hear of each wait that is booked */
 	bool dozing;	/* set around a sleep of our own that counts as idle */
 
-	uint64 born_ns; /* when the process was forked */
+	uint64 born_ns;			  /* when the process was forked */
+	uint64 counting_since_ns; /* when capture was last turned on */
 } WtRecorder;
 
 extern WtRecorder wt_recorder;
@@ -42,7 +43,8 @@ extern void wt_recorder_init(void);
 extern bool wt_recorder_open(uint32 event);
 
 /* For safe points, outside any wait. */
-extern void wt_recorder_attach(void);
+extern void wt_recorder_set_capture(WtCapture capture);
+extern void wt_recorder_sync(void);
 extern void wt_recorder_settle(void);
 extern uint64 wt_recorder_cut(void);
 

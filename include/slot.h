@@ -79,7 +79,8 @@ typedef struct pg_attribute_aligned(64) WtSharedEntry
 	/* 48-bit counts, split so that a slot holds more entries. */
 	uint32 buckets_low[WT_FINE_BUCKETS];
 	uint16 buckets_high[WT_FINE_BUCKETS];
-} WtSharedEntry;
+}
+WtSharedEntry;
 
 /* All zero stands for evicted statements; a zero queryid alone, for no statement. */
 typedef struct WtStatementId
@@ -103,9 +104,9 @@ typedef struct WtSharedCells
 {
 	uint32 changecount; /* odd while the owner writes this or clears an entry's share */
 	uint32 used;
-	WtStatementId current; /* whose the entries' statement shares are */
-	bool in_progress;	   /* time that passes now is that statement's too */
-	uint32 executions;	   /* of the current statement, not yet in a cell */
+	WtStatementId current;	/* whose the entries' statement shares are */
+	bool in_progress;		/* time that passes now is that statement's too */
+	uint32 executions;		/* of the current statement, not yet in a cell */
 	uint64 running_mark_ns; /* Running time that is already in cells */
 	WtCell cells[WT_SLOT_CELLS];
 } WtSharedCells;
@@ -119,9 +120,9 @@ typedef struct WtSharedSlot
 	 */
 	uint64 version;
 	WtWait waits[2];
-	uint32 used;		   /* entries in use; grows until a cluster-wide reset */
-	int pid;			   /* zero when the slot is free; stored last */
-	uint64 reset_seen_ns;  /* entries are void unless this is the last reset's time */
+	uint32 used;			  /* entries in use; grows until a cluster-wide reset */
+	int pid;				  /* zero when the slot is free; stored last */
+	uint64 reset_seen_ns;	  /* entries are void unless this is the last reset's time */
 	uint64 own_reset_seen_ns; /* likewise own_max_ns and spanning_ns */
 	WtCapture capture;
 	int leader_procnumber; /* of a parallel worker, else -1 */
@@ -143,6 +144,7 @@ typedef struct WtSharedSlots
 	/* The last cluster-wide reset, or the start; written under wt_stats_lock. */
 	uint64 reset_ns;
 	TimestampTz reset_time;
+	uint64 epoch; /* random; figures read under different epochs cannot be subtracted */
 	WtSharedSlot slots[FLEXIBLE_ARRAY_MEMBER];
 } WtSharedSlots;
 
@@ -151,6 +153,7 @@ extern WtSharedSlots *wt_slots;
 extern void wt_slot_init(void);
 extern int wt_slot_count(void);
 extern int wt_slot_find(int pid);
+extern TimestampTz wt_slot_reset_all(void);
 extern bool wt_backend_type_is_foreground(const char *backend_type);
 
 /*
@@ -161,6 +164,16 @@ static inline void
 wt_slot_poke(WtSharedSlot *slot)
 {
 	pg_atomic_fetch_add_u32(&slot->requests, 1);
+}
+
+/* The pid of a slot's owner, or zero.  Its barrier pairs with attach() in recorder.c. */
+static inline int
+wt_slot_owner(const volatile WtSharedSlot *slot)
+{
+	int pid = slot->pid;
+
+	pg_read_barrier();
+	return pid;
 }
 
 /* Bracket a write; the barriers pair with those of the two functions below. */

@@ -34,7 +34,9 @@ typedef struct WtSlotCopy
 
 	/* The wait in progress; waiting_key is zero if there is none. */
 	WtKey waiting_key;
-	uint64 waiting_start_ns; /* its true start, whatever was reset */
+	WtKey waiting_booked_key; /* the same, or Other if the slot has no room for it */
+	uint64 waiting_start_ns;  /* its true start, whatever was reset */
+	uint64 waiting_until_ns;
 	uint64 waiting_ns;
 	bool may_have_left; /* it is paused, and the process seems to have moved on */
 
@@ -53,7 +55,7 @@ extern bool wt_slot_copy(int procnumber, WtSlotCopy *copy);
 extern bool wt_slot_copy_cells(int procnumber, WtStatementId *current, WtCell *cells, int *ncells);
 
 /* Room for what wt_slot_copy_cells() returns: the cells, and the current statement's shares. */
-#define WT_SLOT_COPY_CELLS (WT_SLOT_CELLS + WT_SLOT_ENTRIES + 1)
+#define WT_SLOT_COPY_CELLS (WT_SLOT_CELLS + WT_SLOT_ENTRIES + 2)
 
 /*
  * Call attempt() under wt_stats_lock until it returns zero, giving up the lock

@@ -22,15 +22,34 @@ typedef struct WtStatement
 	WtStatementPhase phase;
 	uint64 number;	 /* counts the process's statements from 1; 0 outside any */
 	int64 queryid;	 /* 0 while unknown */
-	uint64 start_ns; /* meaningless if capture was off then */
+	uint64 start_ns; /* 0 if capture was off then */
 	bool executed;	 /* false for one that was only parsed or bound */
 } WtStatement;
 
 extern WtStatement wt_statement;
 
 extern void wt_statement_init(void);
-extern void wt_statement_follow_leader(int leader_procnumber);
+extern void wt_statement_attach(void);
 extern void wt_statement_before_wait(WtKey key);
 extern const char *wt_statement_text(int *length);
+
+/* What statement_hooks.c reports, only of the top-level statements of a client backend. */
+
+/* A statement's part of the client's query string, as in a Query. */
+typedef struct WtStatementText
+{
+	const char *string;
+	int location;
+	int length;
+} WtStatementText;
+
+extern bool wt_statement_is_tracked(void);
+extern bool wt_statement_is_in_this_message(WtStatementPhase phase);
+extern void wt_statement_parsed(int64 queryid, WtStatementText text);
+extern void wt_statement_starting(int64 queryid, WtStatementText text);
+extern void wt_statement_running(int64 queryid, WtStatementText text);
+extern void wt_statement_renamed(int64 queryid);
+extern void wt_statement_returned(bool ended);
+extern void wt_statement_transaction_ended(bool failed);
 
 #endif /* WT_STATEMENT_H */

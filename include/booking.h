@@ -1,0 +1,91 @@
+/*
+ * booking.h
+ *	  A process's writes to the entries of its own slot.  Part of the timed path.
+ */
+#ifndef WT_BOOKING_H
+#define WT_BOOKING_H
+
+#include "clock.h"
+#include "slot.h"
+
+#define WT_LOOKUP_BITS 8
+#define WT_LOOKUP_SIZE (1 << WT_LOOKUP_BITS)
+
+/* The owner's private notes about its slot. */
+typedef struct WtBook
+{
+	WtSharedSlot *slot;
+
+	/* The resets it has taken in. */
+	uint64 reset_ns;
+	uint64 own_reset_ns;
+	uint64 latest_reset_ns;
+
+	/* The entries in which the current statement has a share. */
+	int nshared;
+	uint8 shared[WT_SLOT_ENTRIES];
+
+	/* From key to entry, by open addressing; a zero key is free. */
+	struct
+	{
+		WtKey key;
+		uint32 index;
+	} lookup[WT_LOOKUP_SIZE];
+} WtBook;
+
+StaticAssertDecl(WT_SLOT_ENTRIES * 2 < WT_LOOKUP_SIZE, "the lookup must stay sparse");
+
+extern WtBook wt_book;
+
+extern void wt_book_open(WtSharedSlot *slot);
+extern bool wt_book_must_clear(void);
+extern void wt_book_clear(void);
+extern void wt_book_take_own_reset(void);
+extern void wt_book_repair(void);
+extern void wt_book_any_wait(WtKey key, uint64 start_ns, uint64 end_ns);
+
+static inline uint32
+wt_book_hash(WtKey key)
+{
+	return (key * 0x9E3779B1U) >> (32 - WT_LOOKUP_BITS);
+}
+
+/* The caller brackets this with the entry's change count. */
+static inline void
+wt_book_count(uint32 index, uint64 duration_ns)
+{
+	WtSharedEntry *entry = &wt_book.slot->entries[index];
+	int bucket = wt_histogram_bucket(duration_ns);
+
+	entry->booked_version = wt_book.slot->version;
+	entry->total_ns += duration_ns;
+	if (unlikely(++entry->buckets_low[bucket] == 0))
+		entry->buckets_high[bucket]++;
+
+	if (entry->statement.calls == 0)
+		wt_book.shared[wt_book.nshared++] = index;
+	wt_sums_add(&entry->statement, duration_ns);
+}
+
+/* Book the slot's current wait.  Only the usual case is inline. */
+static inline void
+wt_book_wait(WtKey key, uint64 start_ns, uint64 end_ns)
+{
+	uint32 place = wt_book_hash(key);
+	uint32 index = wt_book.lookup[place].index;
+	WtSharedEntry *entry = &wt_book.slot->entries[index];
+	uint64 duration_ns = end_ns - start_ns;
+
+	if (unlikely(wt_book.lookup[place].key != key || start_ns < wt_book.latest_reset_ns ||
+				 duration_ns > entry->own_max_ns))
+	{
+		wt_book_any_wait(key, start_ns, end_ns);
+		return;
+	}
+
+	wt_change_begin(&entry->changecount);
+	wt_book_count(index, duration_ns);
+	wt_change_end(&entry->changecount);
+}
+
+#endif /* WT_BOOKING_H */

@@ -1,0 +1,24 @@
+/*
+ * import_slots.h
+ *	  Redirecting the calls that the executable makes to shared libraries.
+ */
+#ifndef WT_IMPORT_SLOTS_H
+#define WT_IMPORT_SLOTS_H
+
+#include "nodes/pg_list.h"
+
+typedef struct WtImport
+{
+	const char *symbol;
+	void (*wrapper)(void);
+} WtImport;
+
+extern bool wt_imports_has(const char *symbol);
+
+/* These return NULL, or a sentence that says what is wrong. */
+extern const char *wt_imports_rebind(const WtImport *imports, int nimports);
+extern const char *wt_imports_verify(void);
+
+extern List *wt_imports_libraries(const char *with_symbol, const char *without_symbol);
+
+#endif /* WT_IMPORT_SLOTS_H */

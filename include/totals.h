@@ -1,0 +1,32 @@
+/*
+ * totals.h
+ *	  Cluster totals: the figures of exited processes, plus those of live ones.
+ */
+#ifndef WT_TOTALS_H
+#define WT_TOTALS_H
+
+#include "rows.h"
+
+/* Combinations of backend type, state and event; any more go to Other. */
+#define WT_TOTALS_ROWS 1024
+
+/* Any more are all of the type "other". */
+#define WT_TOTALS_BACKEND_TYPES 64
+
+typedef struct WtTotals
+{
+	List *rows; /* of WtRow, merged by name, apart by backend type and state */
+	uint64 epoch;
+	TimestampTz reset_time;
+	TimestampTz read_time;
+} WtTotals;
+
+extern void wt_totals_init(void);
+extern WtTotals wt_totals_read(void);
+
+/* These need wt_stats_lock, exclusive, unless the caller is the only process. */
+extern void wt_totals_add(const char *backend_type, WtKey key, const WtFigures *figures);
+extern void wt_totals_add_own_slot(void);
+extern void wt_totals_reset(void);
+
+#endif /* WT_TOTALS_H */

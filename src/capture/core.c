@@ -1,0 +1,53 @@
+/*
+ * core.c
+ *	  The core source: the begin and end hooks of a patched server.
+ *
+ * The hooks are looked up by name, so one build of the library serves a server
+ * whether or not it has them.  They are part of the timed path (recorder.h).
+ */
+#include "postgres.h"
+
+#include <dlfcn.h>
+
+#include "recorder.h"
+#include "source.h"
+
+typedef void (*WaitEventHook)(uint32 wait_event_info);
+
+static WaitEventHook previous_begin_hook;
+static WaitEventHook previous_end_hook;
+
+/* Earlier hooks run outside our clock readings, so their cost is not taken for waiting. */
+static void
+begin_wait(uint32 event)
+{
+	if (previous_begin_hook)
+		previous_begin_hook(event);
+	if (event != 0)
+		(void) wt_recorder_begin(event);
+}
+
+static void
+end_wait(uint32 event)
+{
+	if (wt_in_main_thread)
+		wt_recorder_end(true);
+	if (previous_end_hook)
+		previous_end_hook(event);
+}
+
+const char *
+wt_core_install(void)
+{
+	WaitEventHook *begin_hook = dlsym(RTLD_DEFAULT, "wait_event_begin_hook");
+	WaitEventHook *end_hook = dlsym(RTLD_DEFAULT, "wait_event_end_hook");
+
+	if (begin_hook == NULL || end_hook == NULL)
+		return "The server was built without the wait event hooks.";
+
+	previous_begin_hook = *begin_hook;
+	previous_end_hook = *end_hook;
+	*begin_hook = begin_wait;
+	*end_hook = end_wait;
+	return NULL;
+}
