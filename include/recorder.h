@@ -48,6 +48,13 @@ extern void wt_recorder_sync(void);
 extern void wt_recorder_settle(void);
 extern uint64 wt_recorder_cut(void);
 
+/* True if there is nothing to do, for any wait. */
+static inline bool
+wt_recorder_is_idle(void)
+{
+	return wt_recorder.off && pg_atomic_read_u32(wt_recorder.requests) == wt_recorder.requests_seen;
+}
+
 /*
  * A call that may block is about to be made under the given event.  It
  * continues the current wait if that is paused under the same event, and
@@ -56,11 +63,7 @@ extern uint64 wt_recorder_cut(void);
 static inline bool
 wt_recorder_begin(uint32 event)
 {
-	if (unlikely(!wt_in_main_thread))
-		return false;
-	if (wt_recorder.off && pg_atomic_read_u32(wt_recorder.requests) == wt_recorder.requests_seen)
-		return false;
-	return wt_recorder_open(event);
+	return likely(wt_in_main_thread) && !wt_recorder_is_idle() && wt_recorder_open(event);
 }
 
 /*

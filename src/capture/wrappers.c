@@ -84,6 +84,18 @@ begin_transfer(uint32 event)
 }
 
 /*
+ * The head of a wrapper.  With capture off, the call goes on to the real
+ * function from a gate that is too small to need a stack frame.
+ */
+#define WRAPPER(type, name, real, parameters, arguments) \
+	static pg_noinline type name##_timed parameters; \
+	static type name parameters \
+	{ \
+		return wt_recorder_is_idle() ? real arguments : name##_timed arguments; \
+	} \
+	static type name##_timed parameters
+
+/*
  * The body of a wrapper.  is_final can use "result"; it is evaluated before the
  * clock is read, and must leave errno alone.
  */
@@ -119,8 +131,7 @@ latch_ends_wait(bool on_my_latch)
 	return on_my_latch ? MyLatch->is_set : AmStartupProcess();
 }
 
-static int
-wrap_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
+WRAPPER(int, wrap_epoll_wait, epoll_wait, (int epoll_fd, struct epoll_event *events, int max_events, int timeout), (epoll_fd, events, max_events, timeout))
 {
 	bool on_my_latch;
 	bool saw_latch = false;
@@ -182,8 +193,7 @@ semaphore_wait_is_over(uint32 event)
 	return !MyProc->procArrayGroupMember && !MyProc->clogGroupMember;
 }
 
-static int
-wrap_sem_wait(sem_t *semaphore)
+WRAPPER(int, wrap_sem_wait, sem_wait, (sem_t * semaphore), (semaphore))
 {
 	uint32 event = current_event();
 
@@ -191,8 +201,7 @@ wrap_sem_wait(sem_t *semaphore)
 				 !interrupted(result) && semaphore_wait_is_over(event));
 }
 
-static int
-wrap_semop(int set, struct sembuf *operations, size_t count)
+WRAPPER(int, wrap_semop, semop, (int set, struct sembuf *operations, size_t count), (set, operations, count))
 {
 	uint32 event = current_event();
 
@@ -202,8 +211,7 @@ wrap_semop(int set, struct sembuf *operations, size_t count)
 
 /* Reads */
 
-static ssize_t
-wrap_read(int fd, void *buffer, size_t bytes)
+WRAPPER(ssize_t, wrap_read, read, (int fd, void *buffer, size_t bytes), (fd, buffer, bytes))
 {
 	uint32 event = current_event();
 
@@ -212,8 +220,7 @@ wrap_read(int fd, void *buffer, size_t bytes)
 	RETURN_TIMED(begin_transfer(event), read(fd, buffer, bytes), true);
 }
 
-static ssize_t
-wrap_read_chk(int fd, void *buffer, size_t bytes, size_t buffer_size)
+WRAPPER(ssize_t, wrap_read_chk, real_read_chk, (int fd, void *buffer, size_t bytes, size_t buffer_size), (fd, buffer, bytes, buffer_size))
 {
 	uint32 event = current_event();
 
@@ -222,33 +229,28 @@ wrap_read_chk(int fd, void *buffer, size_t bytes, size_t buffer_size)
 	RETURN_TIMED(begin_transfer(event), real_read_chk(fd, buffer, bytes, buffer_size), true);
 }
 
-static ssize_t
-wrap_pread(int fd, void *buffer, size_t bytes, off_t offset)
+WRAPPER(ssize_t, wrap_pread, pread, (int fd, void *buffer, size_t bytes, off_t offset), (fd, buffer, bytes, offset))
 {
 	RETURN_TIMED(begin_transfer(current_event()), pread(fd, buffer, bytes, offset), true);
 }
 
-static ssize_t
-wrap_pread_chk(int fd, void *buffer, size_t bytes, off_t offset, size_t buffer_size)
+WRAPPER(ssize_t, wrap_pread_chk, real_pread_chk, (int fd, void *buffer, size_t bytes, off_t offset, size_t buffer_size), (fd, buffer, bytes, offset, buffer_size))
 {
 	RETURN_TIMED(begin_transfer(current_event()),
 				 real_pread_chk(fd, buffer, bytes, offset, buffer_size), true);
 }
 
-static ssize_t
-wrap_preadv(int fd, const struct iovec *vectors, int count, off_t offset)
+WRAPPER(ssize_t, wrap_preadv, preadv, (int fd, const struct iovec *vectors, int count, off_t offset), (fd, vectors, count, offset))
 {
 	RETURN_TIMED(begin_transfer(current_event()), preadv(fd, vectors, count, offset), true);
 }
 
-static char *
-wrap_fgets(char *line, int size, FILE *file)
+WRAPPER(char *, wrap_fgets, fgets, (char *line, int size, FILE *file), (line, size, file))
 {
 	RETURN_TIMED(begin_transfer(current_event()), fgets(line, size, file), true);
 }
 
-static char *
-wrap_fgets_chk(char *line, size_t line_size, int size, FILE *file)
+WRAPPER(char *, wrap_fgets_chk, real_fgets_chk, (char *line, size_t line_size, int size, FILE *file), (line, line_size, size, file))
 {
 	RETURN_TIMED(begin_transfer(current_event()), real_fgets_chk(line, line_size, size, file),
 				 true);
@@ -257,8 +259,7 @@ wrap_fgets_chk(char *line, size_t line_size, int size, FILE *file)
 /* Writes */
 
 /* RecreateTwoPhaseFile() writes the contents and then their checksum. */
-static ssize_t
-wrap_write(int fd, const void *buffer, size_t bytes)
+WRAPPER(ssize_t, wrap_write, write, (int fd, const void *buffer, size_t bytes), (fd, buffer, bytes))
 {
 	uint32 event = current_event();
 
@@ -294,8 +295,7 @@ positioned_write_is_last(uint32 event, int fd, off_t offset, int nvectors, ssize
 	return true;
 }
 
-static ssize_t
-wrap_pwrite(int fd, const void *buffer, size_t bytes, off_t offset)
+WRAPPER(ssize_t, wrap_pwrite, pwrite, (int fd, const void *buffer, size_t bytes, off_t offset), (fd, buffer, bytes, offset))
 {
 	uint32 event = current_event();
 
@@ -303,8 +303,7 @@ wrap_pwrite(int fd, const void *buffer, size_t bytes, off_t offset)
 				 positioned_write_is_last(event, fd, offset, 1, result));
 }
 
-static ssize_t
-wrap_pwritev(int fd, const struct iovec *vectors, int count, off_t offset)
+WRAPPER(ssize_t, wrap_pwritev, pwritev, (int fd, const struct iovec *vectors, int count, off_t offset), (fd, vectors, count, offset))
 {
 	uint32 event = current_event();
 
@@ -312,9 +311,7 @@ wrap_pwritev(int fd, const struct iovec *vectors, int count, off_t offset)
 				 positioned_write_is_last(event, fd, offset, count, result));
 }
 
-static ssize_t
-wrap_copy_file_range(int from, off_t *from_offset, int to, off_t *to_offset, size_t bytes,
-					 unsigned int flags)
+WRAPPER(ssize_t, wrap_copy_file_range, real_copy_file_range, (int from, off_t *from_offset, int to, off_t *to_offset, size_t bytes, unsigned int flags), (from, from_offset, to, to_offset, bytes, flags))
 {
 	RETURN_TIMED(begin_transfer(current_event()),
 				 real_copy_file_range(from, from_offset, to, to_offset, bytes, flags), true);
@@ -339,16 +336,14 @@ fsync_is_last(uint32 event, int fd, int result)
 	return last;
 }
 
-static int
-wrap_fsync(int fd)
+WRAPPER(int, wrap_fsync, fsync, (int fd), (fd))
 {
 	uint32 event = current_event();
 
 	RETURN_TIMED(begin_any(event), fsync(fd), fsync_is_last(event, fd, result));
 }
 
-static int
-wrap_rename(const char *from, const char *to)
+WRAPPER(int, wrap_rename, rename, (const char *from, const char *to), (from, to))
 {
 	uint32 event = current_event();
 
@@ -356,53 +351,44 @@ wrap_rename(const char *from, const char *to)
 				 result < 0 || !enableFsync);
 }
 
-static int
-wrap_fdatasync(int fd)
+WRAPPER(int, wrap_fdatasync, fdatasync, (int fd), (fd))
 {
 	RETURN_TIMED(begin_any(current_event()), fdatasync(fd), !interrupted(result));
 }
 
-static int
-wrap_sync_file_range(int fd, off_t offset, off_t bytes, unsigned int flags)
+WRAPPER(int, wrap_sync_file_range, sync_file_range, (int fd, off_t offset, off_t bytes, unsigned int flags), (fd, offset, bytes, flags))
 {
 	RETURN_TIMED(begin_any(current_event()), sync_file_range(fd, offset, bytes, flags),
 				 !interrupted(result));
 }
 
-static int
-wrap_msync(void *address, size_t bytes, int flags)
+WRAPPER(int, wrap_msync, msync, (void *address, size_t bytes, int flags), (address, bytes, flags))
 {
 	RETURN_TIMED(begin_any(current_event()), msync(address, bytes, flags), true);
 }
 
-static int
-wrap_ftruncate(int fd, off_t bytes)
+WRAPPER(int, wrap_ftruncate, ftruncate, (int fd, off_t bytes), (fd, bytes))
 {
 	RETURN_TIMED(begin_any(current_event()), ftruncate(fd, bytes), !interrupted(result));
 }
 
-static int
-wrap_posix_fadvise(int fd, off_t offset, off_t bytes, int advice)
+WRAPPER(int, wrap_posix_fadvise, posix_fadvise, (int fd, off_t offset, off_t bytes, int advice), (fd, offset, bytes, advice))
 {
 	RETURN_TIMED(begin_any(current_event()), posix_fadvise(fd, offset, bytes, advice), true);
 }
 
 /* FileFallocate() reports each retry as a new wait; dsm_impl_posix_resize() blocks signals. */
-static int
-wrap_posix_fallocate(int fd, off_t offset, off_t bytes)
+WRAPPER(int, wrap_posix_fallocate, posix_fallocate, (int fd, off_t offset, off_t bytes), (fd, offset, bytes))
 {
 	RETURN_TIMED(begin_any(current_event()), posix_fallocate(fd, offset, bytes), true);
 }
 
-static int
-wrap_io_uring_submit(void *ring)
+WRAPPER(int, wrap_io_uring_submit, real_io_uring_submit, (void *ring), (ring))
 {
 	RETURN_TIMED(begin_any(current_event()), real_io_uring_submit(ring), true);
 }
 
-static int
-wrap_io_uring_wait_cqes(void *ring, void *completions, unsigned int count, void *timeout,
-						void *signals)
+WRAPPER(int, wrap_io_uring_wait_cqes, real_io_uring_wait_cqes, (void *ring, void *completions, unsigned int count, void *timeout, void *signals), (ring, completions, count, timeout, signals))
 {
 	RETURN_TIMED(begin_any(current_event()),
 				 real_io_uring_wait_cqes(ring, completions, count, timeout, signals), true);
@@ -410,25 +396,23 @@ wrap_io_uring_wait_cqes(void *ring, void *completions, unsigned int count, void 
 
 /* Sleeps (pg_usleep() is select() on 15) and shell commands */
 
-static int
-wrap_nanosleep(const struct timespec *duration, struct timespec *remaining)
+WRAPPER(int, wrap_nanosleep, nanosleep, (const struct timespec *duration, struct timespec *remaining), (duration, remaining))
 {
 	RETURN_TIMED(begin_any(current_event()), nanosleep(duration, remaining), true);
 }
 
-static int
-wrap_select(int count, fd_set *readable, fd_set *writable, fd_set *failed, struct timeval *timeout)
+WRAPPER(int, wrap_select, select, (int count, fd_set *readable, fd_set *writable, fd_set *failed, struct timeval *timeout), (count, readable, writable, failed, timeout))
 {
 	RETURN_TIMED(begin_any(current_event()), select(count, readable, writable, failed, timeout),
 				 true);
 }
 
-static int
-wrap_system(const char *command)
+/* NOLINTBEGIN(cert-env33-c): it is the server's own call */
+WRAPPER(int, wrap_system, system, (const char *command), (command))
 {
-	/* NOLINTNEXTLINE(cert-env33-c): it is the server's own call */
 	RETURN_TIMED(begin_any(current_event()), system(command), true);
 }
+/* NOLINTEND(cert-env33-c) */
 
 #define IMPORT(symbol, wrapper) \
 	{ \
