@@ -1,0 +1,18 @@
+/*
+ * trace_api.h
+ *	  What the SQL functions that read traces share.
+ */
+#ifndef WT_TRACE_API_H
+#define WT_TRACE_API_H
+
+#include "api.h"
+#include "trace_stream.h"
+
+/* From the arguments pid, since and until, which must be the first three. */
+extern WtTraceFilter wt_trace_filter_from_arguments(FunctionCallInfo fcinfo);
+
+/* detail, waker_pid, waker_queryid, wakeup_ms, stack */
+extern void wt_put_trace_detail(WtOutput *output, WtTraceStream *stream,
+								const WtTraceRecord *record);
+
+#endif /* WT_TRACE_API_H */

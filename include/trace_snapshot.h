@@ -1,0 +1,29 @@
+/*
+ * trace_snapshot.h
+ *	  The whole trace as it was at one moment.
+ */
+#ifndef WT_TRACE_SNAPSHOT_H
+#define WT_TRACE_SNAPSHOT_H
+
+#include "nodes/pg_list.h"
+
+#include "trace_ring.h"
+
+typedef struct WtRingCopy
+{
+	WtRingOwner owner;
+	WtRingView view;
+	WtRingCursor start;
+} WtRingCopy;
+
+/* Each record is in one place, and a process's records in files come before those in its ring. */
+typedef struct WtTraceSnapshot
+{
+	List *files; /* WtStoredFiles, oldest first */
+	List *rings; /* WtRingCopys */
+} WtTraceSnapshot;
+
+/* With a pid, only that process's ring is copied.  Takes at most wait_timing.trace_memory. */
+extern WtTraceSnapshot wt_snapshot_take(const int *pid);
+
+#endif /* WT_TRACE_SNAPSHOT_H */

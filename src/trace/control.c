@@ -1,0 +1,243 @@
+/*
+ * control.c
+ *	  Requests to trace other processes.
+ *
+ * A request is a note in shared memory.  Its author pokes the slots of those it
+ * concerns, and each of them works out for itself, before its next wait,
+ * whether it is traced.  Authors hold wt_trace_lock; readers take no lock, and
+ * one that finds a request half written gives up, because a poke will follow.
+ */
+#include "postgres.h"
+
+#include "recorder.h"
+#include "shared.h"
+#include "trace_control.h"
+#include "trace_ring.h"
+
+typedef struct WtRequest
+{
+	int pid; /* whom it is about, if it is about one process */
+	uint64 issued_ns;
+	uint64 until_ns; /* zero in a request to stop */
+	WtTraceOptions options;
+} WtRequest;
+
+typedef struct WtSharedRequest
+{
+	uint32 changecount;
+	WtRequest request;
+} WtSharedRequest;
+
+typedef struct WtSharedTarget
+{
+	WtSharedRequest request;
+	bool untraced; /* written by the process: it wants a ring and has none */
+} WtSharedTarget;
+
+typedef struct WtSharedControl
+{
+	WtSharedRequest foreground;
+	WtSharedTarget targets[FLEXIBLE_ARRAY_MEMBER]; /* by slot */
+} WtSharedControl;
+
+static WtSharedControl *control;
+
+static Size
+control_size(void)
+{
+	return offsetof(WtSharedControl, targets) + wt_slot_count() * sizeof(WtSharedTarget);
+}
+
+static void
+control_init(void *memory)
+{
+	control = memset(memory, 0, control_size());
+}
+
+void
+wt_control_init(void)
+{
+	static const WtSharedArea area = {"wait_timing trace control", control_size, control_init};
+
+	wt_shared_add(&area);
+}
+
+static void
+write_request(WtSharedRequest *shared, WtRequest request)
+{
+	request.issued_ns = wt_clock_now();
+	wt_change_begin(&shared->changecount);
+	shared->request = request;
+	wt_change_end(&shared->changecount);
+}
+
+static bool
+read_request(const WtSharedRequest *shared, WtRequest *request)
+{
+	uint32 before = wt_copy_begin(&shared->changecount);
+
+	*request = shared->request;
+	return wt_copy_end(&shared->changecount, before);
+}
+
+/* Free slots too: a process may be taking one, and have just read the old request. */
+static void
+poke_all(void)
+{
+	for (int i = 0; i < wt_slot_count(); i++)
+		wt_slot_poke(&wt_slots->slots[i]);
+}
+
+static bool
+request_one(WtRequest request)
+{
+	int procnumber;
+
+	LWLockAcquire(wt_trace_lock, LW_EXCLUSIVE);
+	procnumber = wt_slot_find(request.pid);
+	if (procnumber >= 0)
+	{
+		write_request(&control->targets[procnumber].request, request);
+		poke_all(); /* for its parallel workers */
+	}
+	LWLockRelease(wt_trace_lock);
+	return procnumber >= 0;
+}
+
+bool
+wt_control_start(int pid, uint64 until_ns, WtTraceOptions options)
+{
+	return request_one((WtRequest){.pid = pid, .until_ns = until_ns, .options = options});
+}
+
+bool
+wt_control_stop(int pid)
+{
+	return request_one((WtRequest){.pid = pid});
+}
+
+void
+wt_control_start_all(uint64 until_ns, WtTraceOptions options)
+{
+	LWLockAcquire(wt_trace_lock, LW_EXCLUSIVE);
+	write_request(&control->foreground, (WtRequest){.until_ns = until_ns, .options = options});
+	poke_all();
+	LWLockRelease(wt_trace_lock);
+}
+
+void
+wt_control_stop_all(void)
+{
+	LWLockAcquire(wt_trace_lock, LW_EXCLUSIVE);
+	write_request(&control->foreground, (WtRequest){0});
+	for (int i = 0; i < wt_slot_count(); i++)
+		if (wt_slots->slots[i].foreground)
+			write_request(&control->targets[i].request, (WtRequest){0});
+	poke_all();
+	LWLockRelease(wt_trace_lock);
+}
+
+static WtSharedTarget *
+own_target(void)
+{
+	return &control->targets[wt_recorder.slot - wt_slots->slots];
+}
+
+/*
+ * Read what has been asked of the process in a slot.  A request to stop it also
+ * excuses it from an earlier one to trace the foreground.
+ */
+static bool
+read_target(int procnumber, WtRequest *request, WtRequest *foreground)
+{
+	if (!read_request(&control->targets[procnumber].request, request))
+		return false;
+	if (request->pid != wt_slots->slots[procnumber].pid)
+		*request = (WtRequest){0};
+	else if (request->until_ns == 0 && request->issued_ns > foreground->issued_ns)
+		*foreground = (WtRequest){0};
+	return true;
+}
+
+static void
+add_reason(WtTraceDemand *demand, const WtRequest *request, uint64 now_ns)
+{
+	WtTraceOptions *options = &demand->options;
+
+	if (request->until_ns <= now_ns)
+		return;
+	demand->wanted = true;
+	demand->from_birth |= request->issued_ns <= wt_recorder.born_ns;
+	demand->review_ns = Min(demand->review_ns, request->until_ns);
+	demand->until_ns = Max(demand->until_ns, request->until_ns);
+	options->min_duration_ns = Min(options->min_duration_ns, request->options.min_duration_ns);
+	options->stacks |= request->options.stacks;
+	options->query_text |= request->options.query_text;
+}
+
+/* Returns false if a request is being written. */
+bool
+wt_control_read_demand(WtCapture setting, uint64 now_ns, WtTraceDemand *demand)
+{
+	const WtSharedSlot *slot = wt_recorder.slot;
+	WtRequest foreground = {0};
+	WtRequest own;
+	WtRequest leaders = {0};
+
+	if ((slot->foreground && !read_request(&control->foreground, &foreground)) ||
+		!read_target((int) (slot - wt_slots->slots), &own, &foreground) ||
+		(slot->leader_procnumber >= 0 &&
+		 !read_target(slot->leader_procnumber, &leaders, &foreground)))
+		return false;
+
+	/* A request about an earlier process of this pid is void. */
+	if (own.issued_ns < wt_recorder.born_ns)
+		own = (WtRequest){0};
+
+	*demand = (WtTraceDemand){
+		.review_ns = WT_TRACE_FOREVER,
+		.options.min_duration_ns = PG_UINT64_MAX,
+	};
+	add_reason(demand, &own, now_ns);
+	add_reason(demand, &leaders, now_ns);
+	add_reason(demand, &foreground, now_ns);
+	if (setting == WT_CAPTURE_TRACE)
+	{
+		WtRequest settings = {.until_ns = WT_TRACE_FOREVER, .options = wt_trace_settings_options()};
+
+		add_reason(demand, &settings, now_ns);
+	}
+	return true;
+}
+
+void
+wt_control_set_untraced(bool untraced)
+{
+	WtSharedTarget *target = own_target();
+
+	if (target->untraced == untraced)
+		return;
+	target->untraced = untraced;
+
+	/* Say so before looking for a ring; pairs with wt_ring_free(), which is followed by pokes. */
+	pg_memory_barrier();
+}
+
+int
+wt_control_count_untraced(void)
+{
+	int count = 0;
+
+	for (int i = 0; i < wt_slot_count(); i++)
+		count += control->targets[i].untraced;
+	return count;
+}
+
+/* A ring has come free. */
+void
+wt_control_poke_untraced(void)
+{
+	for (int i = 0; i < wt_slot_count(); i++)
+		if (control->targets[i].untraced)
+			wt_slot_poke(&wt_slots->slots[i]);
+}

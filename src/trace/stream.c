@@ -1,0 +1,306 @@
+/*
+ * stream.c
+ *	  The records of a trace, one at a time.
+ *
+ * A stream holds one block: of a file or, after the last file, one made from
+ * the copies of the rings.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "lib/stringinfo.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "trace_drain.h"
+#include "trace_snapshot.h"
+#include "trace_store.h"
+#include "trace_stream.h"
+
+struct WtTraceStream
+{
+	MemoryContext context;
+	MemoryContext block_context; /* reset for each block */
+	WtTraceFilter filter;
+
+	int nfiles;
+	WtTraceFile *files;
+	int next_file;
+	WtTraceFile *file; /* the open one, or NULL */
+
+	List *rings;
+	int ring;
+	WtRingCursor cursor; /* in that ring; its text is NULL before it is begun */
+	WtDrain *drain;
+
+	WtTraceRecord record;
+	WtDecoder decoder;
+	char payload[WT_BLOCK_MAX_PAYLOAD];
+};
+
+/* What a WtTraceString's memo points to. */
+typedef struct ConvertedString
+{
+	int encoding;
+	text *converted;
+} ConvertedString;
+
+static WtTraceStream *
+create_stream(WtTraceFilter filter)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "wait_timing trace", ALLOCSET_DEFAULT_SIZES);
+	WtTraceStream *stream = MemoryContextAlloc(context, sizeof(WtTraceStream));
+
+	memset(stream, 0, offsetof(WtTraceStream, decoder));
+	stream->context = context;
+	stream->block_context =
+		AllocSetContextCreate(context, "wait_timing trace block", ALLOCSET_DEFAULT_SIZES);
+	stream->filter = filter;
+	wt_decoder_begin(&stream->decoder, (WtBytes){0});
+	return stream;
+}
+
+WtTraceStream *
+wt_stream_open(WtTraceFilter filter)
+{
+	WtTraceStream *stream = create_stream(filter);
+	MemoryContext caller = MemoryContextSwitchTo(stream->context);
+	WtTraceSnapshot snapshot = wt_snapshot_take(filter.by_pid ? &filter.pid : NULL);
+
+	stream->nfiles = list_length(snapshot.files);
+	stream->files = palloc(stream->nfiles * sizeof(WtTraceFile));
+	for (int i = 0; i < stream->nfiles; i++)
+	{
+		const WtStoredFile *stored = list_nth(snapshot.files, i);
+
+		stream->files[i] = (WtTraceFile){.path = stored->path, .bytes = stored->bytes};
+	}
+	stream->rings = snapshot.rings;
+	if (stream->rings != NIL)
+		stream->drain = palloc(sizeof(WtDrain));
+	MemoryContextSwitchTo(caller);
+	return stream;
+}
+
+WtTraceStream *
+wt_stream_open_file(WtTraceFile file)
+{
+	WtTraceStream *stream = create_stream((WtTraceFilter){.since = DT_NOBEGIN, .until = DT_NOEND});
+
+	stream->nfiles = 1;
+	stream->files = MemoryContextAlloc(stream->context, sizeof(file));
+	stream->files[0] = file;
+	return stream;
+}
+
+static void
+close_file(WtTraceStream *stream)
+{
+	if (stream->file != NULL)
+		wt_file_close(stream->file);
+	stream->file = NULL;
+}
+
+void
+wt_stream_close(WtTraceStream *stream)
+{
+	close_file(stream);
+	MemoryContextDelete(stream->context);
+}
+
+void
+wt_stream_rewind(WtTraceStream *stream, TimestampTz since, TimestampTz until)
+{
+	close_file(stream);
+	for (int i = 0; i < stream->nfiles; i++)
+		stream->files[i].quiet = stream->files[i].damaged;
+	stream->next_file = 0;
+	stream->ring = 0;
+	stream->cursor.text = NULL;
+	stream->filter.since = since;
+	stream->filter.until = until;
+	wt_decoder_begin(&stream->decoder, (WtBytes){0});
+}
+
+static inline bool
+overlaps(const WtTraceFilter *filter, int64 first_ns, int64 last_ns)
+{
+	return wt_wall_to_timestamp(last_ns) >= filter->since &&
+		   wt_wall_to_timestamp(first_ns) <= filter->until;
+}
+
+static bool
+load_from_files(WtTraceStream *stream)
+{
+	for (;;)
+	{
+		WtTraceFile *file = stream->file;
+
+		if (file == NULL && stream->next_file == stream->nfiles)
+			return false;
+
+		if (file == NULL)
+		{
+			file = &stream->files[stream->next_file++];
+			stream->file = wt_file_open(file) ? file : NULL;
+		}
+		else if (!wt_file_next_block(file))
+			close_file(stream);
+		else if (overlaps(&stream->filter, file->block.first_ns, file->block.last_ns) &&
+				 wt_file_read_payload(file, stream->payload))
+		{
+			wt_decoder_begin(&stream->decoder,
+							 (WtBytes){stream->payload, file->block.payload_bytes});
+			return true;
+		}
+	}
+}
+
+static bool
+load_from_rings(WtTraceStream *stream)
+{
+	WtEncoder *encoder;
+
+	if (stream->ring == list_length(stream->rings))
+		return false;
+
+	wt_drain_reset(stream->drain);
+	for (; stream->ring < list_length(stream->rings); stream->ring++)
+	{
+		const WtRingCopy *copy = list_nth(stream->rings, stream->ring);
+
+		if (stream->cursor.text == NULL)
+			stream->cursor = copy->start;
+		if (!wt_drain_ring(stream->drain, &copy->view, &stream->cursor, false))
+			break;
+		stream->cursor.text = NULL;
+	}
+
+	encoder = &stream->drain->encoder;
+	wt_decoder_begin(&stream->decoder, (WtBytes){encoder->block + WT_BLOCK_HEADER_BYTES,
+												 encoder->header.payload_bytes});
+	return true;
+}
+
+static bool
+load_block(WtTraceStream *stream)
+{
+	MemoryContext caller;
+	bool loaded;
+
+	if (stream->decoder.malformed && stream->file == NULL)
+		elog(ERROR, "wait_timing could not decode the records of a trace ring");
+	if (stream->decoder.malformed)
+		wt_file_report_damage(stream->file,
+							  "The block is malformed; the rest of its records are skipped.");
+
+	CHECK_FOR_INTERRUPTS();
+	MemoryContextReset(stream->block_context);
+	caller = MemoryContextSwitchTo(stream->block_context);
+	wt_decoder_begin(&stream->decoder, (WtBytes){0});
+	loaded = load_from_files(stream) || load_from_rings(stream);
+	MemoryContextSwitchTo(caller);
+	return loaded;
+}
+
+const WtTraceRecord *
+wt_stream_next(WtTraceStream *stream)
+{
+	const WtTraceFilter *filter = &stream->filter;
+	WtTraceRecord *record = &stream->record;
+
+	CHECK_FOR_INTERRUPTS();
+	do
+	{
+		while (wt_decoder_next(&stream->decoder, record))
+			if ((!filter->by_pid || record->process->pid == filter->pid) &&
+				overlaps(filter, record->start_ns, record->start_ns + record->duration_ns))
+				return record;
+	} while (load_block(stream));
+	return NULL;
+}
+
+WtTraceString *
+wt_stream_string(WtTraceStream *stream, uint64 reference)
+{
+	return wt_decoder_string(&stream->decoder, reference);
+}
+
+/* Append as much from the start of the bytes as this database can hold, and return how much. */
+static int
+append_valid(StringInfo out, WtBytes bytes, int encoding, Oid conversion)
+{
+	int length;
+
+	if (!OidIsValid(conversion))
+	{
+		length = pg_encoding_verifymbstr(encoding, bytes.data, (int) bytes.length);
+
+		/* Of another encoding with no conversion, only ASCII means the same here. */
+		for (int i = 0; encoding != GetDatabaseEncoding() && i < length; i++)
+			if (IS_HIGHBIT_SET(bytes.data[i]))
+				length = i;
+		appendBinaryStringInfo(out, bytes.data, length);
+		return length;
+	}
+
+	enlargeStringInfo(out, (int) bytes.length * MAX_CONVERSION_GROWTH + 1);
+	length = pg_do_encoding_conversion_buf(
+		conversion, encoding, GetDatabaseEncoding(), (unsigned char *) bytes.data,
+		(int) bytes.length, (unsigned char *) out->data + out->len, out->maxlen - out->len, true);
+	out->len += (int) strlen(out->data + out->len);
+	return length;
+}
+
+/* A byte that is invalid, or has no equivalent here, becomes \xNN. */
+static text *
+convert(WtBytes bytes, int encoding)
+{
+	int ours = GetDatabaseEncoding();
+	Oid conversion = InvalidOid;
+	StringInfoData out;
+
+	if (!PG_VALID_BE_ENCODING(encoding) || encoding == PG_SQL_ASCII || ours == PG_SQL_ASCII)
+		encoding = ours;
+	if (encoding != ours)
+		conversion = FindDefaultConversionProc(encoding, ours);
+
+	initStringInfo(&out);
+	while (bytes.length > 0)
+	{
+		size_t done = append_valid(&out, bytes, encoding, conversion);
+
+		/* All of a character, so that its later bytes are not taken for one of their own. */
+		if (done < bytes.length)
+		{
+			int bad = pg_encoding_verifymbchar(encoding, bytes.data + done,
+											   (int) (bytes.length - done));
+
+			for (int i = 0; i < Max(bad, 1); i++)
+				appendStringInfo(&out, "\\x%02x", (unsigned char) bytes.data[done++]);
+		}
+		bytes.data += done;
+		bytes.length -= done;
+	}
+	return cstring_to_text_with_len(out.data, out.len);
+}
+
+const text *
+wt_stream_text(WtTraceStream *stream, WtTraceString *string, int encoding)
+{
+	ConvertedString *memo = string->memo;
+
+	if (unlikely(memo == NULL || memo->encoding != encoding))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(stream->block_context);
+
+		string->memo = memo = palloc(sizeof(ConvertedString));
+		memo->encoding = encoding;
+		memo->converted = convert(string->bytes, encoding);
+		MemoryContextSwitchTo(caller);
+	}
+	return memo->converted;
+}

@@ -1,0 +1,594 @@
+/*
+ * writer.c
+ *	  A traced process's side of its ring.
+ *
+ * All of this is part of the timed path.  The usual record costs a comparison
+ * with "budget" and a few stores; whatever else may have to happen first, such
+ * as looking at the tail or reporting a loss, is arranged by running the budget
+ * out.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "tcop/tcopprot.h"
+
+#include "recorder.h"
+#include "statement.h"
+#include "trace.h"
+#include "trace_control.h"
+#include "trace_ring.h"
+#include "trace_worker.h"
+#include "trace_writer.h"
+
+/* The most that times are held back so that they do not run backwards. */
+#define MAX_HOLD_BACK_NS 200000
+
+/* Beyond this age, the postmaster's note of the time of the fork is the better one. */
+#define YOUNG_PROCESS_NS WT_NS_PER_SECOND
+
+#define LOSS_BYTES (sizeof(WtRingRecord) + sizeof(WtLossCounts))
+
+/* Who gets the last of a ring's room. */
+typedef enum Priority
+{
+	PRIORITY_WAIT,
+	PRIORITY_MARKER, /* they frame the waits, lost ones included */
+	PRIORITY_EXIT,	 /* always finds room */
+} Priority;
+
+typedef struct Writer
+{
+	WtSharedRing *ring; /* NULL unless the process owns one */
+	uint32 head;
+	uint32 version;		/* the slot's, at the last wait passed on */
+	uint32 budget;		/* bytes that may be written before looking at the tail */
+	uint64 review_ns;	/* from this reading on, the anchor or a request is out of date */
+	uint64 last_end_ns; /* of the latest record */
+	uint64 next_seq;
+
+	/* The statement that the ring's last WtRingStatement names, unless that is stale. */
+	uint64 statement_number;
+	int64 queryid;
+	bool statement_stale;
+
+	bool losing; /* records were dropped, and no record says so yet */
+	bool tracing;
+	WtTraceDemand demand;
+	int64 forked_ns;
+
+	/* The ring that was last released, while it may still be ours to take back. */
+	WtSharedRing *released_ring;
+	uint64 released_state;
+} Writer;
+
+/* When a statement or its executor began, by both clocks; zero if that was not traced. */
+typedef struct Beginning
+{
+	uint64 at_ns;
+	int64 wall_ns;
+} Beginning;
+
+WtTraceOptions wt_trace_options;
+
+static Writer writer = {.next_seq = 1};
+static Beginning statement_began;
+static bool statement_start_unknown;
+static Beginning executor_began;
+static uint64 omitted[2]; /* calls and time of the statement's waits that were left out */
+
+static inline void
+publish(void)
+{
+	/* Fill records before the head passes them; pairs with wt_ring_view(). */
+	pg_write_barrier();
+	pg_atomic_write_u64(&writer.ring->head, (uint64) writer.version << 32 | writer.head);
+}
+
+/* The next bytes of the ring, for which there must be room. */
+static inline void *
+take(uint32 size)
+{
+	void *place = writer.ring->data + writer.head;
+
+	writer.head = wt_ring_step(writer.head, size, wt_ring_pool.capacity);
+	return place;
+}
+
+/* Returns where the bytes that follow the record go. */
+static inline void *
+put_record(WtRecordKind kind, WtKey key, int64 start_ns, int64 duration_ns, uint32 size)
+{
+	WtRingRecord *record = take(size);
+
+	*record = (WtRingRecord){size, kind, key, start_ns, duration_ns};
+	writer.next_seq++;
+	return record + 1;
+}
+
+static inline int64
+wall_time(uint64 at_ns)
+{
+	return (int64) at_ns + writer.ring->anchor.offset_ns;
+}
+
+/* The text of the current statement, if it is at hand and belongs in the trace. */
+static WtBytes
+statement_text(void)
+{
+	const char *text;
+	int length;
+
+	if (likely(!wt_trace_options.query_text))
+		return (WtBytes){0};
+
+	/* If its naming was missed, what the client sent will do, as in pg_stat_activity. */
+	text = wt_statement_text(&length);
+	if (text == NULL && writer.statement_stale && wt_statement.phase == WT_STATEMENT_RUNNING &&
+		wt_statement.number != 0 && debug_query_string != NULL)
+	{
+		text = debug_query_string;
+		length = (int) strnlen(text, WT_TRACE_MAX_TEXT + MAX_MULTIBYTE_CHAR_LEN);
+	}
+	if (text == NULL)
+		return (WtBytes){0};
+	if (length > WT_TRACE_MAX_TEXT)
+		length = pg_mbcliplen(text, length, WT_TRACE_MAX_TEXT);
+	return (WtBytes){text, length};
+}
+
+static inline uint32
+statement_size(WtBytes text)
+{
+	return sizeof(WtRingStatement) + TYPEALIGN(8, text.length);
+}
+
+static void
+put_statement(WtBytes text)
+{
+	WtRingStatement *record = take(statement_size(text));
+
+	*record = (WtRingStatement){
+		.size = statement_size(text),
+		.kind = wt_statement.phase == WT_STATEMENT_UNKNOWN && wt_statement.number != 0 ? WT_RING_UNIDENTIFIED_STATEMENT : WT_RING_STATEMENT,
+		.text_length = text.length,
+		.number = wt_statement.number,
+		.queryid = wt_statement.queryid,
+	};
+	if (text.length > 0)
+	{
+		record->encoding = GetDatabaseEncoding();
+		memcpy(record + 1, text.data, text.length);
+	}
+	writer.statement_number = wt_statement.number;
+	writer.queryid = wt_statement.queryid;
+	writer.statement_stale = false;
+}
+
+static void
+put_loss(void)
+{
+	const WtSharedRing *ring = writer.ring;
+	WtLossCounts *counts = put_record(WT_RECORD_LOST, 0, ring->loss_start_ns,
+									  ring->loss_end_ns - ring->loss_start_ns, LOSS_BYTES);
+
+	*counts = ring->lost;
+	writer.losing = false;
+}
+
+static uint32
+measure_room(Priority priority)
+{
+	uint32 capacity = wt_ring_pool.capacity;
+	uint32 tail = *(volatile uint32 *) &writer.ring->tail.position;
+	uint32 used = wt_ring_distance(tail, writer.head, capacity);
+	uint32 kept = 8; /* so that a full ring does not look empty */
+
+	/* Load the tail before reusing the room behind it; pairs with wt_ring_consume(). */
+	pg_memory_barrier();
+	if (wt_ring_is_pressing(used))
+		wt_worker_wake();
+
+	if (priority < PRIORITY_EXIT)
+		kept += LOSS_BYTES + sizeof(WtRingRecord);
+	if (priority < PRIORITY_MARKER)
+		kept += capacity / 16;
+	return used + kept < capacity ? capacity - used - kept : 0;
+}
+
+/* Write what is owed, if there is room for that and "size" bytes more, and renew the budget. */
+static pg_noinline bool
+make_room(uint32 size, Priority priority)
+{
+	bool stale = writer.statement_stale && priority != PRIORITY_EXIT;
+	WtBytes text = stale ? statement_text() : (WtBytes){0};
+	uint32 room = measure_room(priority);
+	uint32 needed =
+		size + (writer.losing ? LOSS_BYTES : 0) + (stale ? statement_size(text) : 0);
+
+	writer.budget = 0;
+	if (room < needed)
+		return false;
+	if (writer.losing)
+		put_loss();
+	if (stale)
+		put_statement(text);
+
+	/* Stay out of the markers' share, and look again in time to wake the worker. */
+	room -= needed;
+	if (priority != PRIORITY_WAIT)
+		room -= Min(room, wt_ring_pool.capacity / 16);
+	writer.budget = Min(room, wt_ring_pool.capacity / 32);
+	return true;
+}
+
+static inline bool
+reserve(uint32 size, Priority priority)
+{
+	if (unlikely(size > writer.budget))
+		return make_room(size, priority);
+	writer.budget -= size;
+	return true;
+}
+
+static pg_noinline void
+count_loss(bool is_wait, uint64 start_ns, uint64 end_ns)
+{
+	WtSharedRing *ring = writer.ring;
+
+	if (!writer.losing)
+		ring->loss_start_ns = wall_time(start_ns);
+	ring->loss_end_ns = Max(wall_time(end_ns), ring->loss_start_ns);
+	writer.losing = true;
+
+	/* A reader that sees the count must no longer take the slot's wait for news. */
+	publish();
+	pg_write_barrier();
+	ring->lost.records++;
+	ring->lost.waits += is_wait;
+}
+
+/* Say which statement the next records belong to: now, or else before the next that fits. */
+static void
+name_statement(void)
+{
+	WtBytes text = statement_text();
+
+	if (statement_size(text) <= writer.budget)
+	{
+		writer.budget -= statement_size(text);
+		put_statement(text);
+	}
+	else
+	{
+		writer.statement_stale = true;
+		make_room(0, PRIORITY_MARKER);
+	}
+	publish();
+}
+
+static inline void
+follow_statement(void)
+{
+	if (unlikely(wt_statement.number != writer.statement_number ||
+				 wt_statement.queryid != writer.queryid))
+		name_statement();
+}
+
+/* Keep the anchor near a record's time.  Returns whether the trace still lasts then. */
+static pg_noinline bool
+review(uint64 at_ns)
+{
+	WtSharedRing *ring = writer.ring;
+	WtAnchor anchor = wt_anchor_advance(ring->anchor, at_ns);
+	int64 overlap_ns = wall_time(writer.last_end_ns) - ((int64) at_ns + anchor.offset_ns);
+
+	if (overlap_ns > 0 && overlap_ns < MAX_HOLD_BACK_NS)
+		anchor.offset_ns += overlap_ns;
+	ring->anchor = anchor;
+	writer.review_ns = Min(at_ns + WT_ANCHOR_PERIOD_NS, writer.demand.review_ns);
+
+	if (at_ns >= writer.demand.review_ns)
+		wt_slot_poke(wt_recorder.slot);
+	return at_ns < writer.demand.until_ns;
+}
+
+static inline bool
+lasts_until(uint64 at_ns)
+{
+	return likely(at_ns < writer.review_ns) || review(at_ns);
+}
+
+static uint32
+append_extra(char *extras, uint32 used, WtExtraTag tag, const void *value, uint32 length)
+{
+	WtRingExtra *extra = (WtRingExtra *) (extras + used);
+
+	extra->tag = tag;
+	extra->length = length;
+	memcpy(extra->value, value, length);
+	return used + sizeof(WtRingExtra) + TYPEALIGN(8, length);
+}
+
+bool
+wt_trace_add_extra(WtExtraTag tag, const void *value, uint32 length)
+{
+	WtSharedRing *ring = writer.ring;
+	uint32 used;
+
+	if (!writer.tracing || ring->extras_bytes + sizeof(WtRingExtra) + length > WT_TRACE_MAX_EXTRAS)
+		return false;
+	used = append_extra(ring->extras, ring->extras_bytes, tag, value, length);
+
+	/* Fill the extra before counting it; pairs with copy_slot_wait() in snapshot.c. */
+	pg_write_barrier();
+	ring->extras_bytes = used;
+	return true;
+}
+
+void
+wt_trace_begin(WtKey key)
+{
+	follow_statement();
+}
+
+void
+wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
+{
+	WtSharedRing *ring = writer.ring;
+	uint64 duration_ns = wt_clock_elapsed(start_ns, end_ns);
+	uint32 extras_bytes = ring->extras_bytes;
+	uint32 size = sizeof(WtRingRecord) + extras_bytes;
+	bool wanted = lasts_until(start_ns) && duration_ns >= ring->min_duration_ns;
+
+	writer.version = (uint32) version;
+	if (likely(wanted && reserve(size, PRIORITY_WAIT)))
+	{
+		void *extras = put_record(WT_RECORD_WAIT, key, wall_time(start_ns), duration_ns, size);
+
+		if (extras_bytes > 0)
+			memcpy(extras, ring->extras, extras_bytes);
+		writer.last_end_ns = end_ns;
+	}
+	else
+	{
+		omitted[0]++;
+		omitted[1] += duration_ns;
+		if (wanted)
+			count_loss(true, start_ns, end_ns);
+	}
+	publish();
+
+	/* Pass the wait on before its extras go; pairs with copy_slot_wait() in snapshot.c. */
+	pg_write_barrier();
+	ring->extras_bytes = 0;
+}
+
+static void
+write_marker(WtRecordKind kind, uint64 at_ns, Beginning began, WtBytes extras)
+{
+	uint32 size = sizeof(WtRingRecord) + extras.length;
+	void *place;
+
+	if (!reserve(size, kind == WT_RECORD_PROCESS_END ? PRIORITY_EXIT : PRIORITY_MARKER))
+	{
+		count_loss(false, at_ns, at_ns);
+		return;
+	}
+	place = put_record(kind, 0, began.wall_ns, wt_clock_elapsed(began.at_ns, at_ns), size);
+	if (extras.length > 0)
+		memcpy(place, extras.data, extras.length);
+	writer.last_end_ns = Max(writer.last_end_ns, at_ns);
+	publish();
+}
+
+static Beginning
+write_start(WtRecordKind kind, uint64 at_ns)
+{
+	Beginning began = {at_ns, wall_time(at_ns)};
+
+	write_marker(kind, at_ns, began, (WtBytes){0});
+	return began;
+}
+
+/* Tracing begins in the middle of a statement, which may have begun while capture was off. */
+static void
+join_statement(uint64 at_ns)
+{
+	static const WtRingExtra partial = {WT_EXTRA_PARTIAL};
+	Beginning joined = {at_ns, wall_time(at_ns)};
+
+	write_marker(WT_RECORD_STATEMENT_START, at_ns, joined,
+				 (WtBytes){(const char *) &partial, sizeof(partial)});
+	statement_start_unknown = wt_recorder.off || wt_statement.start_ns < wt_recorder.counting_since_ns;
+	statement_began = statement_start_unknown ? joined : (Beginning){wt_statement.start_ns, wall_time(wt_statement.start_ns)};
+}
+
+static void
+write_statement_end(uint64 at_ns)
+{
+	char pg_attribute_aligned(8) extras[2 * sizeof(WtRingExtra) + sizeof(omitted)];
+	uint32 used = 0;
+
+	if (omitted[0] > 0)
+		used = append_extra(extras, used, WT_EXTRA_OMITTED, omitted, sizeof(omitted));
+	if (statement_start_unknown)
+		used = append_extra(extras, used, WT_EXTRA_PARTIAL, "", 0);
+	write_marker(WT_RECORD_STATEMENT_END, at_ns, statement_began, (WtBytes){extras, used});
+	statement_began.at_ns = 0;
+}
+
+void
+wt_trace_marker(WtMarker marker, uint64 at_ns)
+{
+	if (marker == WT_MARKER_STATEMENT_IDENTIFIED)
+	{
+		name_statement();
+		return;
+	}
+	if (!lasts_until(at_ns))
+		return;
+	follow_statement();
+
+	if (marker == WT_MARKER_STATEMENT_START)
+	{
+		statement_began = write_start(WT_RECORD_STATEMENT_START, at_ns);
+		statement_start_unknown = false;
+		omitted[0] = omitted[1] = 0;
+	}
+	else if (marker == WT_MARKER_EXECUTOR_START)
+		executor_began = write_start(WT_RECORD_EXECUTOR_START, at_ns);
+	else if (marker == WT_MARKER_STATEMENT_END && statement_began.at_ns != 0)
+		write_statement_end(at_ns);
+	else if (marker == WT_MARKER_EXECUTOR_END && executor_began.at_ns != 0)
+	{
+		write_marker(WT_RECORD_EXECUTOR_END, at_ns, executor_began, (WtBytes){0});
+		executor_began.at_ns = 0;
+	}
+}
+
+static void
+describe_owner(WtRingOwner *owner)
+{
+	const WtSharedSlot *slot = wt_recorder.slot;
+
+	if (slot->leader_procnumber >= 0 && owner->leader_pid == 0)
+		owner->leader_pid = wt_slots->slots[slot->leader_procnumber].pid;
+	strlcpy(owner->backend_type, slot->backend_type, sizeof(owner->backend_type));
+}
+
+/* Take back the last ring, or claim a new one. */
+static bool
+acquire_ring(WtAnchor now)
+{
+	WtSharedRing *ring = writer.released_ring;
+
+	writer.released_ring = NULL;
+	if (ring != NULL && wt_ring_take_back(ring, writer.released_state))
+	{
+		writer.ring = ring;
+		return true;
+	}
+
+	wt_control_set_untraced(true);
+	if (!wt_worker_is_registered() || (ring = wt_ring_claim()) == NULL)
+		return false;
+
+	if (writer.forked_ns == 0)
+		writer.forked_ns = wt_clock_elapsed(wt_recorder.born_ns, now.at_ns) < YOUNG_PROCESS_NS ? (int64) wt_recorder.born_ns + now.offset_ns : wt_timestamp_to_wall(MyStartTimestamp);
+	ring->owner = (WtRingOwner){
+		.pid = MyProcPid,
+		.procnumber = (int) (wt_recorder.slot - wt_slots->slots),
+		.forked_ns = writer.forked_ns,
+	};
+	describe_owner(&ring->owner);
+	ring->until_ns = 0;
+	writer.ring = ring;
+	writer.head = 0;
+	publish();
+	wt_ring_open(ring, writer.next_seq);
+	wt_worker_wake_if_idle();
+	return true;
+}
+
+static void
+release_ring(void)
+{
+	bool scarce = wt_ring_is_scarce(writer.ring);
+
+	writer.released_state = wt_ring_release(writer.ring);
+	writer.released_ring = writer.ring;
+	writer.ring = NULL;
+	if (scarce)
+		wt_worker_wake();
+}
+
+static void
+start_tracing(WtAnchor now)
+{
+	const WtSharedSlot *slot = wt_recorder.slot;
+	bool paused = wt_recorder.wait->phase == WT_PHASE_PAUSED;
+
+	writer.ring->anchor = now;
+	writer.ring->extras_bytes = 0;
+	writer.version = (uint32) (paused ? slot->version - 1 : slot->version);
+	writer.tracing = true;
+	writer.last_end_ns = 0;
+	writer.budget = 0;
+	statement_began.at_ns = executor_began.at_ns = 0;
+	omitted[0] = omitted[1] = 0;
+
+	if (writer.next_seq == 1 && writer.demand.from_birth && wt_statement.number == 0)
+		write_marker(WT_RECORD_PROCESS_START, wt_recorder.born_ns,
+					 (Beginning){wt_recorder.born_ns, writer.forked_ns}, (WtBytes){0});
+	name_statement();
+	if (wt_statement.number != 0 && wt_statement.phase != WT_STATEMENT_ENDED)
+		join_statement(paused ? wt_recorder.wait->start_ns : now.at_ns);
+}
+
+static void
+stop_tracing(void)
+{
+	writer.tracing = false;
+	writer.statement_stale = false;
+	writer.ring->until_ns = 0;
+
+	/* The ring must report its loss first.  If it has no room to, try again at the next wait. */
+	if (writer.losing && !make_room(0, PRIORITY_MARKER))
+	{
+		wt_slot_poke(wt_recorder.slot);
+		return;
+	}
+	publish();
+	release_ring();
+}
+
+static void
+meet_demand(WtAnchor now)
+{
+	const WtTraceDemand *demand = &writer.demand;
+
+	if (demand->wanted && (writer.ring != NULL || acquire_ring(now)))
+	{
+		wt_trace_options = demand->options;
+		if (!writer.tracing)
+			start_tracing(now);
+		describe_owner(&writer.ring->owner);
+		writer.review_ns = Min(writer.ring->anchor.at_ns + WT_ANCHOR_PERIOD_NS, demand->review_ns);
+		writer.ring->min_duration_ns = demand->options.min_duration_ns;
+
+		/* Readers heed the slot's wait from here on; pairs with copy_slot_wait(). */
+		pg_write_barrier();
+		writer.ring->until_ns = demand->until_ns;
+	}
+	else if (writer.ring != NULL)
+		stop_tracing();
+	wt_control_set_untraced(demand->wanted && !writer.tracing);
+}
+
+bool
+wt_trace_update(WtCapture setting)
+{
+	uint64 now_ns = wt_clock_now();
+
+	if (!wt_worker_is_me() && wt_control_read_demand(setting, now_ns, &writer.demand))
+		meet_demand(writer.demand.wanted ? wt_anchor_now() : (WtAnchor){0});
+	return writer.tracing;
+}
+
+void
+wt_trace_detach(void)
+{
+	uint64 now_ns = wt_clock_now();
+
+	wt_control_set_untraced(false);
+	if (writer.ring == NULL)
+		return;
+
+	if (writer.tracing && lasts_until(now_ns))
+		write_marker(WT_RECORD_PROCESS_END, now_ns,
+					 (Beginning){wt_recorder.born_ns, writer.forked_ns}, (WtBytes){0});
+	else if (make_room(0, PRIORITY_EXIT))
+		publish();
+	writer.tracing = false;
+	release_ring();
+}
