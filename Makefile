@@ -19,7 +19,10 @@ EXTRAS = $(TEST_MODULES) $(BENCH_MODULES) $(UNIT_TESTS)
 DEPENDENCIES = $(addsuffix .d,$(basename $(OBJS) $(EXTRAS)))
 
 PG_CPPFLAGS = -Iinclude
-PG_CFLAGS = -MMD -MP
+
+# Without a PLT, a wrapper reaches libc in one jump instead of two.
+PG_CFLAGS = -fno-plt -MMD -MP
+
 EXTRA_CLEAN = $(EXTRAS) $(DEPENDENCIES)
 
 # JIT has nothing to gain from inlining our functions.
