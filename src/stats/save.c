@@ -1,8 +1,212 @@
+/*
+ * save.c
+ *	  When statistics are saved and loaded, and the file they are kept in.
+ *
+ * The postmaster, or a single-user backend, writes the file as it exits, when
+ * every process has added its figures to the totals.  The file exists only
+ * while the server is down: left in place, it would bring old figures back
+ * after a crash, under an epoch that promises that they never step back.
+ *
+ * No failure here keeps the server from starting or stopping.
+ */
 #include "postgres.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/xlog.h"
+#include "pgstat.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
 #include "save.h"
+#include "save_figures.h"
+#include "slot.h"
+
+#define SAVE_PATH PGSTAT_STAT_PERMANENT_DIRECTORY "/wait_timing.stat"
+#define TEMPORARY_PATH SAVE_PATH ".tmp"
+#define REJECTED_PATH SAVE_PATH ".rejected"
+
+static bool save_setting = true;
+
+/* Whether the figures in shared memory started from a file. */
+static bool loaded;
+
+static shmem_startup_hook_type previous_startup_hook;
+
+/* These two return false with errno set. */
+static bool
+write_file(const char *path, const StringInfoData *contents)
+{
+	FILE *file = AllocateFile(path, PG_BINARY_W);
+	bool written;
+
+	if (file == NULL)
+		return false;
+	written = fwrite(contents->data, contents->len, 1, file) == 1;
+	return FreeFile(file) == 0 && written;
+}
+
+static bool
+read_file(const char *path, char *contents, size_t size)
+{
+	FILE *file = AllocateFile(path, PG_BINARY_R);
+	int error = 0;
+
+	if (file == NULL)
+		return false;
+	if (fread(contents, 1, size, file) != size)
+		error = ferror(file) ? errno : ENODATA;
+	FreeFile(file);
+	errno = error;
+	return error == 0;
+}
+
+static void
+save(void)
+{
+	StringInfoData contents;
+
+	initStringInfo(&contents);
+	wt_save_export(&contents);
+
+	if (!write_file(TEMPORARY_PATH, &contents))
+		ereport(LOG, errcode_for_file_access(),
+				errmsg("could not write file \"%s\": %m", TEMPORARY_PATH),
+				errdetail("Wait statistics will start from zero."));
+	else if (durable_rename(TEMPORARY_PATH, SAVE_PATH, LOG) == 0)
+		return;
+	(void) unlink(TEMPORARY_PATH);
+}
+
+/* Returns NULL, or a sentence that says why nothing was loaded. */
+static const char *
+import_file(off_t size)
+{
+	char *contents;
+
+	if (!AllocSizeIsValid(size))
+		return "It is larger than any file that wait_timing writes.";
+	contents = palloc_extended(size, MCXT_ALLOC_NO_OOM);
+	if (contents == NULL)
+		return "There is not enough memory to read it.";
+	if (!read_file(SAVE_PATH, contents, size))
+		return psprintf("It could not be read: %m.");
+	return wt_save_import(contents, size);
+}
+
+static void
+set_aside(const char *problem)
+{
+	bool renamed = rename(SAVE_PATH, REJECTED_PATH) == 0;
+
+	ereport(LOG, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("could not load wait statistics from file \"%s\"", SAVE_PATH),
+			errdetail("%s", problem),
+			renamed ? errhint("Statistics start from zero. The file was renamed to \"%s\".",
+							  REJECTED_PATH) :
+					  errhint("Statistics start from zero. Remove the file."));
+}
+
+static void
+load(void)
+{
+	struct stat status;
+	uint64 fresh_epoch = wt_slots->epoch;
+	const char *problem;
+
+	(void) unlink(TEMPORARY_PATH);
+	if (stat(SAVE_PATH, &status) != 0)
+	{
+		if (errno != ENOENT)
+			ereport(LOG, errcode_for_file_access(),
+					errmsg("could not stat file \"%s\": %m", SAVE_PATH));
+		return;
+	}
+
+	/* A base backup and pg_rewind copy the directory, and both leave a label. */
+	if (!save_setting || access(BACKUP_LABEL_FILE, F_OK) == 0)
+	{
+		ereport(LOG, errmsg("discarding the wait statistics in file \"%s\"", SAVE_PATH),
+				save_setting ? errdetail("They came with a backup, and are not this server's.") :
+							   errdetail("\"wait_timing.save\" is off."));
+		(void) durable_unlink(SAVE_PATH, LOG);
+		return;
+	}
+
+	problem = S_ISREG(status.st_mode) ? import_file(status.st_size) : "It is not a regular file.";
+	if (problem != NULL)
+	{
+		set_aside(problem);
+		return;
+	}
+	loaded = true;
+
+	/* If the file stays, it may be loaded again: no snapshot must take that for the same history. */
+	if (durable_unlink(SAVE_PATH, LOG) != 0)
+		wt_slots->epoch = fresh_epoch;
+}
+
+/*
+ * Whether the totals hold everything.  The exit code alone does not tell: it is
+ * zero after an immediate shutdown too, when processes die in their slots, one
+ * perhaps in the middle of changing the tables.  And a server that fails before
+ * any process has run, say because its port is taken, still has what it loaded.
+ */
+static bool
+figures_are_whole(int code)
+{
+	int count = wt_slot_count();
+	bool any_ran = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (wt_slots->slots[i].pid != 0)
+			return false;
+		any_ran |= wt_slots->slots[i].version != 0;
+	}
+	return code == 0 || (loaded && !any_ran);
+}
+
+static void
+run_in_own_context(void (*work)(void))
+{
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "wait_timing save", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	work();
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+static void
+save_at_exit(int code, Datum arg)
+{
+	if (save_setting && figures_are_whole(code))
+		run_in_own_context(save);
+}
+
+/* Runs again after a crash, which has used up the exit callback. */
+static void
+load_at_start(void)
+{
+	if (previous_startup_hook)
+		previous_startup_hook();
+
+	loaded = false;
+	run_in_own_context(load);
+	on_shmem_exit(save_at_exit, 0);
+}
 
 void
 wt_save_init(void)
 {
+	DefineCustomBoolVariable("wait_timing.save",
+							 "Keeps wait statistics across a clean restart of the server.", NULL,
+							 &save_setting, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	previous_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = load_at_start;
 }

@@ -1,0 +1,304 @@
+/*
+ * save_figures.c
+ *	  From the totals and the statement table to the records of a file, and back.
+ */
+#include "postgres.h"
+
+#include "utils/hsearch.h"
+
+#include "save_figures.h"
+#include "save_format.h"
+#include "statement_table.h"
+#include "totals.h"
+
+/* The first number, so that there is always one for an event that cannot get its own. */
+#define OTHER_NUMBER 0
+
+typedef struct EventNumber
+{
+	uint32 event;
+	uint32 number;
+} EventNumber;
+
+typedef struct Export
+{
+	StringInfo file;
+	HTAB *numbers; /* of EventNumber */
+	uint32 names;
+} Export;
+
+/* One statement's rows. */
+typedef struct Statement
+{
+	const WtStatementRow *rows;
+	size_t count;
+	uint64 total_ns;
+} Statement;
+
+typedef struct Import
+{
+	List *live_names;				  /* of WtEventName, as this server spells them */
+	uint32 events[WT_SAVE_MAX_NAMES]; /* by event number */
+	uint64 surplus;					  /* statements still to come that the table has no room for */
+	WtStatementId statement;
+} Import;
+
+static const WtStatementId evicted_id = {0};
+
+/* An event's number in the file.  Its name is written when it is first asked for. */
+static uint32
+number_event(Export *export, uint32 event)
+{
+	bool found;
+	EventNumber *entry = hash_search(export->numbers, &event, HASH_ENTER, &found);
+
+	if (!found)
+	{
+		WtSaveRecord record = {.kind = WT_SAVE_NAME, .as.name = wt_event_name(event)};
+
+		entry->number = OTHER_NUMBER;
+		if (export->names < WT_SAVE_MAX_NAMES && strlen(record.as.name.name) <= WT_SAVE_MAX_STRING)
+		{
+			wt_save_encode(export->file, &record);
+			entry->number = export->names++;
+		}
+	}
+	return entry->number;
+}
+
+static void
+export_total(Export *export, const WtRow *row)
+{
+	WtSaveRecord record = {.kind = WT_SAVE_TOTAL};
+
+	record.as.total.backend_type = row->backend_type;
+	record.as.total.state = row->state;
+	record.as.total.event_number = number_event(export, row->event);
+	record.as.total.max_at = row->figures.max_at;
+	record.as.total.max_queryid = row->figures.max_queryid;
+	record.as.total.max_pid = row->figures.max_pid;
+	record.as.total.histogram = row->figures.histogram;
+	wt_save_encode(export->file, &record);
+}
+
+static void
+export_statement_id(Export *export, WtStatementId id)
+{
+	WtSaveRecord record = {.kind = WT_SAVE_STATEMENT};
+
+	record.as.statement.queryid = id.queryid;
+	record.as.statement.userid = id.userid;
+	record.as.statement.dbid = id.dbid;
+	wt_save_encode(export->file, &record);
+}
+
+static void
+export_sums(Export *export, uint32 event, WtSums sums)
+{
+	WtSaveRecord record = {.kind = WT_SAVE_SUMS};
+
+	record.as.sums.event_number = number_event(export, event);
+	record.as.sums.calls = sums.calls;
+	record.as.sums.total_ns = sums.total_ns;
+	record.as.sums.max_ns = sums.max_ns;
+	wt_save_encode(export->file, &record);
+}
+
+static int
+compare_time(const void *left, const void *right)
+{
+	const Statement *a = left;
+	const Statement *b = right;
+
+	return (a->total_ns > b->total_ns) - (a->total_ns < b->total_ns);
+}
+
+/*
+ * The evicted come first and then the others by rising time, so that a smaller
+ * table can leave out those at the start, and any table evicts them first.
+ */
+static void
+export_statements(Export *export)
+{
+	WtStatementRows all = wt_statement_rows_read();
+	Statement *statements = palloc_extended(all.count * sizeof(Statement), MCXT_ALLOC_HUGE);
+	size_t count = 0;
+
+	export_statement_id(export, evicted_id);
+	for (const WtStatementRow *row = all.rows; row < all.rows + all.count; row++)
+	{
+		if (wt_statement_id_compare(row->id, evicted_id) == 0)
+		{
+			export_sums(export, row->event, row->sums);
+			continue;
+		}
+		if (count == 0 || wt_statement_id_compare(row->id, row[-1].id) != 0)
+			statements[count++] = (Statement){.rows = row};
+		statements[count - 1].count++;
+		statements[count - 1].total_ns += row->sums.total_ns;
+	}
+
+	qsort(statements, count, sizeof(Statement), compare_time);
+	for (const Statement *statement = statements; statement < statements + count; statement++)
+	{
+		export_statement_id(export, statement->rows[0].id);
+		for (size_t i = 0; i < statement->count; i++)
+			export_sums(export, statement->rows[i].event, statement->rows[i].sums);
+	}
+}
+
+/* With statements off: if they are turned on, they must still add up to the totals. */
+static void
+export_all_as_evicted(Export *export, List *totals)
+{
+	ListCell *cell;
+
+	export_statement_id(export, evicted_id);
+	totals = wt_rows_top(totals, NULL);
+	foreach(cell, totals)
+	{
+		const WtRow *row = lfirst(cell);
+		const WtHistogram *histogram = &row->figures.histogram;
+
+		export_sums(export, row->event,
+					(WtSums){histogram->calls, histogram->total_ns, histogram->max_ns});
+	}
+}
+
+void
+wt_save_export(StringInfo file)
+{
+	HASHCTL control = {
+		.keysize = sizeof(uint32), .entrysize = sizeof(EventNumber), .hcxt = CurrentMemoryContext};
+	WtTotals totals = wt_totals_read();
+	WtSaveHeader header = {totals.epoch, totals.reset_time, wt_statement_table_evictions()};
+	Export export = {.file = file};
+	ListCell *cell;
+
+	export.numbers =
+		hash_create("wait_timing event numbers", 256, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	wt_save_encode_begin(file, &header);
+	(void) number_event(&export, WT_EVENT_OTHER);
+	(void) number_event(&export, WT_EVENT_RUNNING);
+
+	foreach(cell, totals.rows)
+		export_total(&export, lfirst(cell));
+	if (wt_max_statements > 0)
+		export_statements(&export);
+	else
+		export_all_as_evicted(&export, totals.rows);
+	wt_save_encode_end(file);
+}
+
+static bool
+note_live_name(uint32 event, WtEventName name, void *arg)
+{
+	Import *import = arg;
+	WtEventName *copy = palloc(sizeof(WtEventName));
+
+	*copy = name;
+	import->live_names = lappend(import->live_names, copy);
+	return true;
+}
+
+/* Majors differ in the letter case of names: 16's WALSync is 17's WalSync. */
+static WtEventName
+respell(const Import *import, WtEventName saved)
+{
+	WtEventName spelling = saved;
+	ListCell *cell;
+
+	foreach(cell, import->live_names)
+	{
+		const WtEventName *live = lfirst(cell);
+
+		if (wt_event_name_compare(*live, saved) == 0)
+			return saved;
+		if (strcmp(live->type, saved.type) == 0 && pg_strcasecmp(live->name, saved.name) == 0)
+			spelling = *live;
+	}
+	return spelling;
+}
+
+static void
+import_total(const Import *import, const WtSaveRecord *record)
+{
+	uint32 event = import->events[record->as.total.event_number];
+	WtState state = event == WT_EVENT_RUNNING ? WT_STATE_ACTIVE : record->as.total.state;
+	WtFigures figures = {
+		.histogram = record->as.total.histogram,
+		.max_at = record->as.total.max_at,
+		.max_queryid = record->as.total.max_queryid,
+		.max_pid = record->as.total.max_pid,
+	};
+	char backend_type[BGW_MAXLEN];
+
+	strlcpy(backend_type, record->as.total.backend_type, sizeof(backend_type));
+	wt_totals_add(backend_type, wt_key(event, state), &figures);
+}
+
+static void
+import_statement_id(Import *import, const WtSaveRecord *record)
+{
+	import->statement = (WtStatementId){record->as.statement.queryid, record->as.statement.userid,
+										record->as.statement.dbid};
+	if (import->surplus > 0 && wt_statement_id_compare(import->statement, evicted_id) != 0)
+	{
+		import->statement = evicted_id;
+		import->surplus--;
+		wt_statement_table_count_evictions(1);
+	}
+}
+
+static void
+import_sums(const Import *import, const WtSaveRecord *record)
+{
+	WtSums sums = {record->as.sums.calls, record->as.sums.total_ns, record->as.sums.max_ns};
+
+	wt_statement_table_add(import->statement, import->events[record->as.sums.event_number], &sums);
+}
+
+const char *
+wt_save_import(const char *file, size_t size)
+{
+	Import *import = palloc0(sizeof(Import));
+	uint64 room = (uint64) wt_max_statements + 1; /* the evicted take no place in the table */
+	WtSaveDecoder decoder;
+	WtSaveHeader header;
+	WtSaveRecord record;
+
+	/* A dry run, since a part of the file would be wrong numbers. */
+	wt_save_decode_begin(&decoder, file, size, &header);
+	while (wt_save_decode(&decoder, &record))
+		continue;
+	if (decoder.problem != NULL)
+		return decoder.problem;
+
+	import->surplus = decoder.statements - Min(decoder.statements, room);
+	wt_event_walk(note_live_name, import);
+
+	wt_save_decode_begin(&decoder, file, size, &header);
+	while (wt_save_decode(&decoder, &record))
+	{
+		switch (record.kind)
+		{
+			case WT_SAVE_NAME:
+				import->events[decoder.names - 1] =
+					wt_event_from_saved_name(respell(import, record.as.name));
+				break;
+			case WT_SAVE_TOTAL:
+				import_total(import, &record);
+				break;
+			case WT_SAVE_STATEMENT:
+				import_statement_id(import, &record);
+				break;
+			case WT_SAVE_SUMS:
+				import_sums(import, &record);
+				break;
+		}
+	}
+	wt_statement_table_count_evictions(header.evictions);
+	wt_slots->epoch = header.epoch;
+	wt_slots->reset_time = header.reset_time;
+	return NULL;
+}
