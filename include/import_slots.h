@@ -16,7 +16,7 @@ typedef struct WtImport
 extern bool wt_imports_has(const char *symbol);
 
 /* These return NULL, or a sentence that says what is wrong. */
-extern const char *wt_imports_rebind(const WtImport *imports, int nimports);
+extern const char *wt_imports_rebind(const List *tables);
 extern const char *wt_imports_verify(void);
 
 extern List *wt_imports_libraries(const char *with_symbol, const char *without_symbol);

@@ -6,7 +6,7 @@
  *
  * capture/		where waits are seen and timed
  *	source.c			chooses between the two sources:
- *	wrappers.c			  libc calls, reached through import_slots.c
+ *	wrappers.c			  libc calls (sleep_ and file_wrappers.c), through import_slots.c
  *	core.c				  the hook of a patched server
  *	clock.c				the CPU counter, or the system clock
  *	recorder.c			the current wait; taking and leaving a slot

@@ -224,43 +224,50 @@ protect_relocated_pages(const Object *executable, int protection)
 	return start == end ? 0 : mprotect(to_pointer(start), end - start, protection);
 }
 
+static List *
+append_import_slots(List *slots, const Object *executable, const WtImport *import)
+{
+	ListCell *cell;
+
+	foreach(cell, find_slots(executable, import->symbol))
+	{
+		ImportSlot *slot = palloc(sizeof(ImportSlot));
+
+		*slot = (ImportSlot){import, lfirst(cell)};
+		slots = lappend(slots, slot);
+	}
+	return slots;
+}
+
 /*
- * Point every slot of the given symbols at its wrapper, or change nothing.
- * Symbols that the executable does not import are skipped.  The array must last.
+ * Point every slot of the given symbols at its wrapper, or change nothing.  Each
+ * table is a static array that ends with a null symbol.  Symbols that the
+ * executable does not import are skipped.  Call this at most once.
  */
 const char *
-wt_imports_rebind(const WtImport *imports, int nimports)
+wt_imports_rebind(const List *tables)
 {
 	Object executable = find_executable();
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	const char *problem = NULL;
 	List *slots = NIL;
 	ListCell *cell;
 
-	for (int i = 0; i < nimports; i++)
-	{
-		foreach(cell, find_slots(&executable, imports[i].symbol))
-		{
-			ImportSlot *slot = palloc(sizeof(ImportSlot));
-
-			*slot = (ImportSlot){&imports[i], lfirst(cell)};
-			slots = lappend(slots, slot);
-			if (problem == NULL)
-				problem = check_slot(&executable, slot);
-		}
-	}
-	rebound_slots = list_concat(rebound_slots, problem == NULL ? slots : NIL);
+	foreach(cell, tables)
+		for (const WtImport *import = lfirst(cell); import->symbol != NULL; import++)
+			slots = append_import_slots(slots, &executable, import);
 	MemoryContextSwitchTo(caller);
-	if (problem != NULL)
-		return problem;
+
+	foreach(cell, slots)
+	{
+		const char *problem = check_slot(&executable, lfirst(cell));
+
+		if (problem != NULL)
+			return problem;
+	}
 
 	if (protect_relocated_pages(&executable, PROT_READ | PROT_WRITE) != 0)
-	{
-		problem = psprintf("The import slots could not be made writable: %m.");
-		rebound_slots =
-			list_truncate(rebound_slots, list_length(rebound_slots) - list_length(slots));
-		return problem;
-	}
+		return psprintf("The import slots could not be made writable: %m.");
+	rebound_slots = slots;
 	foreach(cell, slots)
 	{
 		const ImportSlot *slot = lfirst(cell);

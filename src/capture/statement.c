@@ -203,8 +203,10 @@ follow_new_message(void)
 static bool
 is_parsing_next_in_string(WtKey key)
 {
+	/* A deferred trigger's subtransaction passes for a block; the string's own has none. */
 	if (wt_statement.phase != WT_STATEMENT_ENDED &&
-		!(wt_statement.phase == WT_STATEMENT_RETURNED && IsTransactionBlock()))
+		!(wt_statement.phase == WT_STATEMENT_RETURNED && IsTransactionBlock() &&
+		  !IsSubTransaction()))
 		return false;
 	return debug_query_string != NULL && wt_key_event(key) != WAIT_EVENT_CLIENT_WRITE &&
 		   IsTransactionState() && CurrentResourceOwner == CurTransactionResourceOwner;
@@ -286,7 +288,7 @@ void
 wt_statement_starting(int64 queryid, WtStatementText text)
 {
 	meet_statement(execution_continues(queryid), queryid, text);
-	if (!execution_counted)
+	if (!execution_counted && !wt_recorder.off)
 		wt_cells_count_execution();
 	execution_counted = true;
 }

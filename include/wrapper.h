@@ -1,0 +1,87 @@
+/*
+ * wrapper.h
+ *	  What the wrappers of the imports source are made of.
+ *
+ * PostgreSQL stores a wait event in *my_wait_event_info, calls libc, and clears
+ * the word.  A wrapper that finds the word set times its call under that event.
+ *
+ * Most waits are one call.  For the others, the wrapper tells the recorder when
+ * a call is not the last of its wait, and the next call under the same event
+ * then continues it.  Those rules mirror PostgreSQL's code; each names the
+ * function it follows.
+ *
+ * Wrappers are part of the timed path (recorder.h).
+ */
+#ifndef WT_WRAPPER_H
+#define WT_WRAPPER_H
+
+#include "import_slots.h"
+#include "recorder.h"
+
+#define WT_IMPORT(symbol, wrapper) \
+	{ \
+		symbol, (void (*)(void))(wrapper) \
+	}
+
+/* Each prepares its wrappers and returns their imports, which end with a null symbol. */
+extern const WtImport *wt_sleep_wrappers_prepare(void);
+extern const WtImport *wt_file_wrappers_prepare(void);
+
+/* Between an epoll_wait() that saw the latch's descriptor and the read() that empties it. */
+extern bool wt_drain_expected;
+extern ssize_t wt_end_drain(ssize_t result);
+
+/* The read that empties the latch's descriptor is the end of the wait, not a new one. */
+static inline bool
+wt_is_drain(uint32 event)
+{
+	return event != 0 && wt_drain_expected && wt_in_main_thread;
+}
+
+static inline uint32
+wt_current_event(void)
+{
+	return *(volatile uint32 *) my_wait_event_info;
+}
+
+static inline bool
+wt_begin_any(uint32 event)
+{
+	return event != 0 && wt_recorder_begin(event);
+}
+
+/*
+ * The head of a wrapper.  With capture off, the call goes on to the real
+ * function from a gate that is too small to need a stack frame.
+ */
+#define WT_WRAPPER(type, name, real, parameters, arguments) \
+	static pg_noinline type name##_timed parameters; \
+	static type name parameters \
+	{ \
+		return wt_recorder_is_idle() ? real arguments : name##_timed arguments; \
+	} \
+	static type name##_timed parameters
+
+/*
+ * The body of a wrapper.  is_final can use "result"; it is evaluated before the
+ * clock is read, and must leave errno alone.
+ */
+#define WT_RETURN_TIMED(begin, call, is_final) \
+	do \
+	{ \
+		__typeof__(call) result; \
+\
+		if (!(begin)) \
+			return call; \
+		result = call; \
+		wt_recorder_end(is_final); \
+		return result; \
+	} while (0)
+
+static inline bool
+wt_interrupted(long result)
+{
+	return result < 0 && errno == EINTR;
+}
+
+#endif /* WT_WRAPPER_H */

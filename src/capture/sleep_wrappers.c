@@ -1,0 +1,187 @@
+/*
+ * sleep_wrappers.c
+ *	  Wrappers of the calls in which a process sleeps until something happens.
+ */
+#include "postgres.h"
+
+#include <semaphore.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <sys/sem.h>
+#include <time.h>
+
+#include "access/xlogrecovery.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/shmem.h"
+
+#include "wrapper.h"
+
+bool wt_drain_expected = false;
+
+/* What the epoll_wait() before that read has learned. */
+static struct
+{
+	bool wait_is_over; /* whatever the latch says */
+	const Latch *latch;
+} drain;
+
+/* The start of xlogrecovery.c's private XLogRecoveryCtlData. */
+typedef struct RecoveryControlHead
+{
+	bool hot_standby_active;
+	bool promote_is_triggered;
+	Latch wakeup_latch;
+} RecoveryControlHead;
+
+static const Latch *recovery_latch;
+static shmem_startup_hook_type previous_startup_hook;
+
+/* Latches and sockets */
+
+static void
+find_recovery_latch(void)
+{
+	bool found;
+	RecoveryControlHead *control;
+
+	if (previous_startup_hook)
+		previous_startup_hook();
+	control = ShmemInitStruct("XLOG Recovery Ctl", XLogRecoveryShmemSize(), &found);
+	recovery_latch = found ? &control->wakeup_latch : NULL;
+}
+
+/*
+ * The latch that the process is about to sleep on, or NULL.  The startup process
+ * has a second one; testing its owner also shows that we looked in the right place.
+ */
+static inline const Latch *
+awaited_latch(void)
+{
+	if (MyLatch != NULL && MyLatch->maybe_sleeping)
+		return MyLatch;
+	if (AmStartupProcess() && MyProc != NULL && recovery_latch != NULL &&
+		recovery_latch->owner_pid == MyProcPid && recovery_latch->maybe_sleeping)
+		return recovery_latch;
+	return NULL;
+}
+
+/*
+ * WaitEventSetWait() sleeps again after a signal that did not set its latch.
+ * That includes the stale SIGURG left by a handler that ended an earlier wait.
+ * If we did not find the latch of the startup process, every signal ends its wait.
+ */
+static inline bool
+latch_ends_wait(const Latch *latch)
+{
+	return latch != NULL ? latch->is_set : AmStartupProcess();
+}
+
+WT_WRAPPER(int, wrap_epoll_wait, epoll_wait, (int epoll_fd, struct epoll_event *events, int max_events, int timeout), (epoll_fd, events, max_events, timeout))
+{
+	const Latch *latch;
+	bool saw_latch = false;
+	bool saw_other = false;
+	int result;
+
+	if (!wt_begin_any(wt_current_event()))
+		return epoll_wait(epoll_fd, events, max_events, timeout);
+
+	latch = awaited_latch();
+	result = epoll_wait(epoll_fd, events, max_events, timeout);
+
+	/* The executable's only caller puts a WaitEvent in each. */
+	for (int i = 0; i < result; i++)
+	{
+		if (((const WaitEvent *) events[i].data.ptr)->events == WL_LATCH_SET)
+			saw_latch = true;
+		else
+			saw_other = true;
+	}
+
+	/* A zero timeout is the last look at the sockets once the latch is set. */
+	wt_drain_expected = saw_latch;
+	if (saw_latch)
+	{
+		drain.wait_is_over = saw_other || timeout == 0;
+		drain.latch = latch;
+	}
+	else
+		wt_recorder_end(!wt_interrupted(result) || timeout == 0 || latch_ends_wait(latch));
+	return result;
+}
+
+ssize_t
+wt_end_drain(ssize_t result)
+{
+	wt_drain_expected = false;
+	wt_recorder_end(drain.wait_is_over || latch_ends_wait(drain.latch));
+	return result;
+}
+
+/* Semaphores */
+
+/* LWLockAcquire() and the two group updates sleep again after a wake-up meant for something else. */
+static inline bool
+semaphore_wait_is_over(uint32 event)
+{
+	if (unlikely(MyProc == NULL))
+		return true;
+	if (WT_EVENT_CLASS(event) == PG_WAIT_LWLOCK)
+		return !MyProc->lwWaiting;
+	return !MyProc->procArrayGroupMember && !MyProc->clogGroupMember;
+}
+
+WT_WRAPPER(int, wrap_sem_wait, sem_wait, (sem_t * semaphore), (semaphore))
+{
+	uint32 event = wt_current_event();
+
+	WT_RETURN_TIMED(wt_begin_any(event), sem_wait(semaphore),
+					!wt_interrupted(result) && semaphore_wait_is_over(event));
+}
+
+WT_WRAPPER(int, wrap_semop, semop, (int set, struct sembuf *operations, size_t count), (set, operations, count))
+{
+	uint32 event = wt_current_event();
+
+	WT_RETURN_TIMED(operations->sem_op < 0 && wt_begin_any(event), semop(set, operations, count),
+					!wt_interrupted(result) && semaphore_wait_is_over(event));
+}
+
+/* Sleeps (pg_usleep() is select() on 15) and shell commands */
+
+WT_WRAPPER(int, wrap_nanosleep, nanosleep, (const struct timespec *duration, struct timespec *remaining), (duration, remaining))
+{
+	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), nanosleep(duration, remaining), true);
+}
+
+WT_WRAPPER(int, wrap_select, select, (int count, fd_set *readable, fd_set *writable, fd_set *failed, struct timeval *timeout), (count, readable, writable, failed, timeout))
+{
+	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), select(count, readable, writable, failed, timeout),
+					true);
+}
+
+/* NOLINTBEGIN(cert-env33-c): it is the server's own call */
+WT_WRAPPER(int, wrap_system, system, (const char *command), (command))
+{
+	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), system(command), true);
+}
+/* NOLINTEND(cert-env33-c) */
+
+const WtImport *
+wt_sleep_wrappers_prepare(void)
+{
+	static const WtImport imports[] = {
+		WT_IMPORT("epoll_wait", wrap_epoll_wait),
+		WT_IMPORT("sem_wait", wrap_sem_wait),
+		WT_IMPORT("semop", wrap_semop),
+		WT_IMPORT("nanosleep", wrap_nanosleep),
+		WT_IMPORT("select", wrap_select),
+		WT_IMPORT("system", wrap_system),
+		{NULL, NULL},
+	};
+
+	previous_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = find_recovery_latch;
+	return imports;
+}
