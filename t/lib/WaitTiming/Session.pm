@@ -105,8 +105,15 @@ sub quit
 {
 	my ($self) = @_;
 
+	# Closing psql's input is not enough: a server started since has inherited the pipe.
+	$self->{in} .= "\\q\n";
 	$self->{timeout}->start;
-	$self->{psql}->finish;
+	local $SIG{PIPE} = 'IGNORE';
+	return if eval { $self->{psql}->finish; 1 };
+
+	# psql has left by itself if it lost its connection.
+	croak $@ if $self->{timeout}->is_expired;
+	$self->{psql}->kill_kill;
 	return;
 }
 
