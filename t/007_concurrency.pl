@@ -1,0 +1,111 @@
+# 5,000 short connections come and go while others read, and reset processes.
+use strict;
+use warnings;
+
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use WaitTiming        qw(:all);
+use WaitTiming::Waits qw(:all);
+
+my $CONNECTIONS = 5000;
+my $WAITS_EACH = 3;
+my $BUSY_EVENT = q{x'09000001'::integer};    # Timeout:CheckpointWriteDelay
+
+my $node = start_node('main',
+	"shared_preload_libraries = 'wait_timing, " . test_module('waits') . q{'},
+	'shared_buffers = 16MB', 'max_connections = 20');
+my $script = $node->basedir . '/connection.sql';
+
+create_wait_functions($node);
+append_to_file($script, "SELECT test_instant_waits($WAITS_EACH);\n");
+
+# The first function returns the rows that break a rule.
+sql($node, <<~'SQL');
+	CREATE FUNCTION faults_in_readings(count integer) RETURNS SETOF text LANGUAGE plpgsql AS $$
+	DECLARE
+		earlier wait_timing_events[] := ARRAY(SELECT e FROM wait_timing_events AS e);
+		later wait_timing_events[];
+	BEGIN
+		FOR i IN 1 .. count LOOP
+			later := ARRAY(SELECT e FROM wait_timing_events AS e);
+			RETURN QUERY
+				SELECT format('%s became %s', a, b)
+				FROM unnest(earlier) AS a
+					LEFT JOIN unnest(later) AS b USING (backend_type, state, wait_event_type, wait_event)
+				WHERE a.calls > 0 AND (
+					b.calls IS NULL OR b.calls < a.calls OR b.total_ms < a.total_ms OR b.max_ms < a.max_ms
+					OR EXISTS (SELECT FROM unnest(a.histogram, b.histogram) AS h(x, y) WHERE y < x)
+					OR b.calls <> (SELECT sum(n) FROM unnest(b.histogram) AS n));
+			earlier := later;
+		END LOOP;
+
+		RETURN QUERY
+			SELECT b::text FROM wait_timing_backends AS b
+			WHERE calls <> (SELECT sum(n) FROM unnest(histogram) AS n) OR max_ms > total_ms;
+	END $$;
+
+	CREATE FUNCTION reset_every_process() RETURNS void LANGUAGE plpgsql AS $$
+	DECLARE
+		process integer;
+	BEGIN
+		FOR process IN SELECT pid FROM wait_timing_activity LOOP
+			BEGIN
+				PERFORM wait_timing_reset(process);
+			EXCEPTION WHEN undefined_object THEN
+				-- It has exited.
+			END;
+		END LOOP;
+	END $$;
+	SQL
+
+my ($reader, $resetter, $writer) = map { session($node) } 1 .. 3;
+my ($postmaster) = slurp_file($node->data_dir . '/postmaster.pid') =~ /^(\d+)/;
+
+sub memory
+{
+	return {
+		postmaster => (slurp_file("/proc/$postmaster/status") =~ /^VmData:\s+(\d+)/m)[0],
+		shared => sql($reader, 'SELECT sum(size) FROM pg_shmem_allocations WHERE name IS NOT NULL'),
+	};
+}
+
+my $memory_before = memory();
+my $pgbench = IPC::Run::start(
+	[
+		$node->installed_command('pgbench'), '--no-vacuum', '--connect', '--client=2', '--jobs=2',
+		'--transactions=' . $CONNECTIONS / 2, "--file=$script", $node->connstr('postgres')
+	],
+	'&>', \my $report);
+my ($rounds, $faults) = (0, '');
+
+# In each round one process books waits as fast as it can while it is read and reset.
+poll(
+	'pgbench to end',
+	sub {
+		$writer->start("SELECT test_instant_waits(20000, $BUSY_EVENT)");
+		$resetter->start('SELECT reset_every_process()');
+		$faults .= sql($reader, 'SELECT faults_in_readings(3)');
+		$faults .= ($_->finish)[1] for $writer, $resetter;
+		$rounds++;
+		$pgbench->pump_nb;
+		return !$pgbench->pumpable;
+	});
+ok($pgbench->finish, 'pgbench succeeded') or diag($report);
+note("$rounds rounds");
+
+is($faults, '', 'no total stepped back, and buckets summed to calls');
+is(total_calls($reader, $TEST_EVENT), $CONNECTIONS * $WAITS_EACH,
+	'the totals hold every wait of every connection');
+is( sql($reader, <<~'SQL'), $rounds * 20000, 'and of the process that was reset all along');
+	SELECT calls FROM wait_timing_events
+	WHERE backend_type = 'client backend' AND wait_event = 'CheckpointWriteDelay'
+	SQL
+is(sql($reader, 'SELECT overflow_calls FROM wait_timing_info'), 0, 'no table filled up');
+eventually_is($reader, q{SELECT count(*) FROM wait_timing_activity WHERE backend_type = 'client backend'},
+	3, 'every slot was given back');
+is_deeply(memory(), $memory_before, 'memory is flat');
+
+$_->quit for $reader, $resetter, $writer;
+$node->stop;
+done_testing();
