@@ -1,0 +1,93 @@
+# The file of saved statistics: an old one loads, and a bad one does no harm.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+use WaitTiming qw(:all);
+
+# Written by PostgreSQL 15 after three sleeps of 10 ms and five commits.  Never regenerate it.
+my $fixture = slurp_file('t/fixtures/statistics-v1.stat');
+
+my $node = start_node('main');
+my $file = $node->data_dir . '/pg_stat/wait_timing.stat';
+my $sleeps = "SELECT count(*) FROM wait_timing_events WHERE wait_event = 'PgSleep'";
+
+sub with_checksum
+{
+	my ($bytes) = @_;
+	my $body = substr $bytes, 0, -4;
+	my $crc = 0xFFFFFFFF;
+
+	for my $byte (unpack 'C*', $body)
+	{
+		$crc ^= $byte;
+		$crc = $crc >> 1 ^ ($crc & 1 ? 0x82F63B78 : 0) for 1 .. 8;
+	}
+	return $body . pack 'V', $crc ^ 0xFFFFFFFF;
+}
+
+# Returns what the server logged as it started.
+sub start_from
+{
+	my ($bytes) = @_;
+
+	$node->stop;
+	unlink $file or BAIL_OUT("could not remove $file: $!");
+	append_to_file($file, $bytes);
+
+	my $offset = -s $node->logfile;
+
+	$node->start;
+	return slurp_file($node->logfile, $offset);
+}
+
+start_from($fixture);
+is( sql($node, "SELECT wait_timing_snapshot() - 'rows' - 'taken_at' - 'version'"),
+	'{"epoch": "f7a76a5fde77ad9d", "stats_reset": "2026-12-25T03:44:58.428843Z"}',
+	'version 1 loads: the header');
+is( sql($node, <<~'SQL'),
+	SET TimeZone = UTC;
+	SELECT backend_type, state, calls, total_ms, max_ms, histogram[15], max_at, max_pid, max_queryid
+	FROM wait_timing_events WHERE wait_event = 'PgSleep'
+	SQL
+	'client backend|active|3|30.259758|10.089484|3|2026-12-25 03:44:58.459117+00|8046|2920803561901199087',
+	'the totals');
+is( sql($node, <<~'SQL'), '10|5|2920803561901199087|3|30.259758|10.089484|3', 'the statements');
+	SELECT userid, dbid, queryid, calls, total_ms, max_ms, executions
+	FROM wait_timing_statements WHERE wait_event = 'PgSleep'
+	SQL
+
+sql($node, 'CREATE TABLE commits_flush_wal ()');
+is( sql($node, "SELECT wait_event, calls > 5 FROM wait_timing_top WHERE lower(wait_event) = 'walsync'"),
+	(major($node) >= 17 ? 'WalSync' : 'WALSync') . '|t',
+	'saved and new waits are one row, spelled as this server spells it');
+
+start_from(with_checksum($fixture =~ s/PgSleep/Unheard/r));
+$node->restart;
+is(sql($node, "SELECT wait_event_type, calls FROM wait_timing_top WHERE wait_event = 'Unheard'"),
+	'Timeout|3', 'an event that this server lacks keeps its name, restart after restart');
+
+my @bad = (
+	[ 'an empty file', '', qr/does not start like/ ],
+	[ 'a changed byte', $fixture =~ s/PgSleep/PgSleeq/r, qr/checksum is wrong/ ],
+	[ 'a newer version', $fixture =~ s/\n\x01/\n\x02/r, qr/newer version/ ],
+	[ 'a bad last record', with_checksum(substr($fixture, 0, -4) . "\x09...."), qr/unknown kind/ ]);
+
+for my $case (@bad)
+{
+	my ($what, $bytes, $reason) = @$case;
+
+	like(start_from($bytes), qr/could not load wait statistics.*$reason/s, "$what is reported");
+	is(slurp_file("$file.rejected"), $bytes, 'set aside');
+	is(sql($node, $sleeps), 0, 'and not loaded');
+}
+
+# A directory in its place makes the file unwritable, even for root.
+mkdir "$file.tmp" or BAIL_OUT("could not create $file.tmp: $!");
+$node->restart;
+like(slurp_file($node->logfile), qr/could not write file .*wait_timing\.stat\.tmp/,
+	'a file that cannot be written is reported, and the server restarts');
+
+$node->stop;
+done_testing();
