@@ -31,8 +31,11 @@ extern void wt_control_stop_all(void);
 extern int wt_control_count_untraced(void);
 extern void wt_control_poke_untraced(void);
 
+/* Processes, other than this one, that have been asked for by pid and have yet to claim a ring. */
+extern int wt_control_count_promised(int except_pid);
+
 /* For a process about itself; safe in the timed path. */
 extern bool wt_control_read_demand(WtCapture setting, uint64 now_ns, WtTraceDemand *demand);
-extern void wt_control_set_untraced(bool untraced);
+extern void wt_control_set_untraced(uint64 until_ns);
 
 #endif /* WT_TRACE_CONTROL_H */

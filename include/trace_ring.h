@@ -188,6 +188,18 @@ wt_ring_is_pressing(uint32 used)
 	return used >= wt_ring_pool.capacity / 8;
 }
 
+/* Add an extra to so many bytes of others, and return the new size. */
+static inline uint32
+wt_ring_append_extra(char *extras, uint32 used, uint32 tag, const void *value, uint32 length)
+{
+	WtRingExtra *extra = (WtRingExtra *) (extras + used);
+
+	extra->tag = tag;
+	extra->length = length;
+	memcpy(extra->value, value, length);
+	return used + sizeof(WtRingExtra) + TYPEALIGN(8, length);
+}
+
 static inline const WtRingRecord *
 wt_ring_record_at(const WtRingView *view, uint32 position)
 {

@@ -8,8 +8,8 @@
 /* Raise an error, which names the setting at fault, if this server can trace nothing. */
 extern void wt_trace_require_available(void);
 
-/* Report at this level if the process has no ring and none is free. */
-extern void wt_trace_check_ring(int pid, int level);
+/* Raise an error unless the process has a ring, or one is free and not promised to another. */
+extern void wt_trace_require_ring(int pid);
 
 /* Warn if the foreground processes outnumber the rings that they can get. */
 extern void wt_trace_check_foreground_rings(void);

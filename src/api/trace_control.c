@@ -26,9 +26,12 @@ interval_ns(const Interval *interval, const char *name, bool may_be_zero)
 	double days = (double) interval->month * DAYS_PER_MONTH + interval->day;
 	double ns = (days * (double) USECS_PER_DAY + (double) interval->time) * WT_NS_PER_US;
 
-	if (ns < 0 || (ns == 0 && !may_be_zero))
+	if (ns <= 0 && !may_be_zero)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				may_be_zero ? errmsg("%s must not be negative", name) : errmsg("%s must be greater than zero", name));
+				errmsg("%s must be greater than zero", name));
+	if (ns < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be negative", name));
 	return (uint64) Min(ns, MAX_INTERVAL_NS);
 }
 
@@ -94,7 +97,7 @@ wait_timing_trace_start(PG_FUNCTION_ARGS)
 				errmsg("PID %d writes the trace, and cannot be traced", pid),
 				errhint("Its waits are in wait_timing_backends."));
 	if (wt_slot_find(pid) >= 0)
-		wt_trace_check_ring(pid, ERROR);
+		wt_trace_require_ring(pid);
 	PG_RETURN_BOOL(finish_request(wt_control_start(pid, until_ns, options), pid));
 }
 

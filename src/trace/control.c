@@ -31,7 +31,7 @@ typedef struct WtSharedRequest
 typedef struct WtSharedTarget
 {
 	WtSharedRequest request;
-	bool untraced; /* written by the process: it wants a ring and has none */
+	uint64 untraced_until_ns; /* written by the process: it has no ring, and wants one until then */
 } WtSharedTarget;
 
 typedef struct WtSharedControl
@@ -211,13 +211,13 @@ wt_control_read_demand(WtCapture setting, uint64 now_ns, WtTraceDemand *demand)
 }
 
 void
-wt_control_set_untraced(bool untraced)
+wt_control_set_untraced(uint64 until_ns)
 {
 	WtSharedTarget *target = own_target();
 
-	if (target->untraced == untraced)
+	if (target->untraced_until_ns == until_ns)
 		return;
-	target->untraced = untraced;
+	target->untraced_until_ns = until_ns;
 
 	/* Say so before looking for a ring; pairs with wt_ring_free(), which is followed by pokes. */
 	pg_memory_barrier();
@@ -226,10 +226,30 @@ wt_control_set_untraced(bool untraced)
 int
 wt_control_count_untraced(void)
 {
+	uint64 now_ns = wt_clock_now();
 	int count = 0;
 
 	for (int i = 0; i < wt_slot_count(); i++)
-		count += control->targets[i].untraced;
+		count += control->targets[i].untraced_until_ns > now_ns;
+	return count;
+}
+
+int
+wt_control_count_promised(int except_pid)
+{
+	uint64 now_ns = wt_clock_now();
+	int count = 0;
+
+	LWLockAcquire(wt_trace_lock, LW_SHARED);
+	for (int i = 0; i < wt_slot_count(); i++)
+	{
+		const WtRequest *request = &control->targets[i].request.request;
+		const WtSharedSlot *slot = &wt_slots->slots[i];
+
+		count += request->until_ns > now_ns && request->pid == slot->pid &&
+				 request->pid != except_pid && slot->capture != WT_CAPTURE_TRACE;
+	}
+	LWLockRelease(wt_trace_lock);
 	return count;
 }
 
@@ -238,6 +258,6 @@ void
 wt_control_poke_untraced(void)
 {
 	for (int i = 0; i < wt_slot_count(); i++)
-		if (control->targets[i].untraced)
+		if (control->targets[i].untraced_until_ns != 0)
 			wt_slot_poke(&wt_slots->slots[i]);
 }

@@ -147,7 +147,7 @@ wt_ring_state(WtSharedRing *ring)
 	return (WtRingState) (word & STATE_MASK);
 }
 
-/* The first free ring, or NULL.  Fill in the owner's fields, then open it. */
+/* The first free ring, or NULL.  Describe its owner, then open it. */
 WtSharedRing *
 wt_ring_claim(void)
 {
@@ -165,6 +165,8 @@ wt_ring_claim(void)
 void
 wt_ring_open(WtSharedRing *ring, uint64 next_seq)
 {
+	pg_atomic_write_u64(&ring->head, 0);
+	ring->until_ns = 0;
 	ring->lost = (WtLossCounts){0};
 	ring->tail = (WtRingCursor){.seq = next_seq, .text = ring->tail_text};
 	change_state(ring, pg_atomic_read_u64(&ring->state), WT_RING_OWNED);

@@ -15,6 +15,7 @@
 #include "common/file_perm.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "utils/memutils.h"
 
 #include "shared.h"
 #include "trace_ring.h"
@@ -35,11 +36,16 @@ typedef struct WtSharedStore
 
 static WtSharedStore *store;
 
-/* The writer's own. */
+/* The writer's own: the open file, */
 static int file = -1;
 static char file_path[MAXPGPATH];
 static uint64 file_bytes;
-static uint64 older_bytes;
+
+/* and what it knows of the others. */
+static List *closed_files; /* those that are ours, oldest first */
+static uint64 closed_bytes;
+static uint64 highest_number;
+static int files_until_survey;
 
 static Size
 store_size(void)
@@ -85,6 +91,17 @@ compare_files(const ListCell *a, const ListCell *b)
 	return (first->number > second->number) - (first->number < second->number);
 }
 
+static WtStoredFile *
+describe_file(uint64 number, uint64 bytes, const char *path)
+{
+	WtStoredFile *stored = palloc(offsetof(WtStoredFile, path) + strlen(path) + 1);
+
+	stored->number = number;
+	stored->bytes = bytes;
+	memcpy(stored->path, path, strlen(path) + 1);
+	return stored;
+}
+
 /* Returns false, with errno set, if the directory is there but cannot be read. */
 static bool
 list_files(List **files)
@@ -100,16 +117,10 @@ list_files(List **files)
 		uint64 number = number_in_name(entry->d_name);
 		char path[MAXPGPATH];
 		struct stat status;
-		WtStoredFile *stored;
 
 		snprintf(path, sizeof(path), "%s/%s", wt_trace_settings.directory, entry->d_name);
-		if (number == 0 || lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
-			continue;
-		stored = palloc(offsetof(WtStoredFile, path) + strlen(path) + 1);
-		stored->number = number;
-		stored->bytes = status.st_size;
-		memcpy(stored->path, path, strlen(path) + 1);
-		*files = lappend(*files, stored);
+		if (number != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+			*files = lappend(*files, describe_file(number, status.st_size, path));
 	}
 	FreeDir(directory);
 	list_sort(*files, compare_files);
@@ -214,50 +225,68 @@ max_file_bytes(void)
 	return Min(wt_kb_to_bytes(wt_trace_settings.file_size_kb), max_total_bytes() / 2);
 }
 
-/* Remove the oldest closed files until there is room for so many more bytes. */
+static void
+remember_closed(uint64 number, uint64 bytes, const char *path)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	closed_files = lappend(closed_files, describe_file(number, bytes, path));
+	closed_bytes += bytes;
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Find out what others have done to the directory.  That costs as much as there
+ * are files, so the more there are, the more are begun before the next survey.
+ */
 static bool
-remove_oldest(uint64 wanted_bytes)
+survey(void)
 {
 	List *files;
 	ListCell *cell;
-	bool worked = true;
 
 	if (!list_files(&files))
 		return fail("open directory", wt_trace_settings.directory);
 
-	older_bytes = 0;
-	foreach(cell, files)
-	{
-		WtStoredFile *stored = lfirst(cell);
-
-		if ((file >= 0 && stored->number == store->number) || !is_trace(stored))
-			stored->number = 0;
-		else
-			older_bytes += stored->bytes;
-	}
+	list_free_deep(closed_files);
+	closed_files = NIL;
+	closed_bytes = 0;
 	foreach(cell, files)
 	{
 		const WtStoredFile *stored = lfirst(cell);
 
-		if (!worked || older_bytes + file_bytes + wanted_bytes <= max_total_bytes())
-			break;
-		if (stored->number == 0)
-			continue;
-		if (unlink(stored->path) == 0 || errno == ENOENT)
-			older_bytes -= stored->bytes;
-		else
-			worked = fail("remove file", stored->path);
+		highest_number = Max(highest_number, stored->number);
+		if ((file < 0 || stored->number != store->number) && is_trace(stored))
+			remember_closed(stored->number, stored->bytes, stored->path);
 	}
+	files_until_survey = list_length(files) / 32;
 	list_free_deep(files);
-	return worked;
+	return true;
+}
+
+/* Remove the oldest closed files until there is room for so many more bytes. */
+static bool
+remove_oldest(uint64 wanted_bytes)
+{
+	while (closed_files != NIL && closed_bytes + file_bytes + wanted_bytes > max_total_bytes())
+	{
+		WtStoredFile *oldest = linitial(closed_files);
+
+		if (is_trace(oldest) && unlink(oldest->path) != 0 && errno != ENOENT)
+			return fail("remove file", oldest->path);
+		closed_bytes -= oldest->bytes;
+		closed_files = list_delete_first(closed_files);
+		pfree(oldest);
+	}
+	return true;
 }
 
 static void
 close_file(void)
 {
 	close(file);
+	remember_closed(store->number, file_bytes, file_path);
 	file = -1;
-	older_bytes += file_bytes;
 	file_bytes = 0;
 }
 
@@ -265,18 +294,15 @@ static bool
 begin_file(void)
 {
 	char directory[MAXPGPATH];
-	uint64 number = store->number;
-	List *files;
+	uint64 number;
 
 	strlcpy(directory, wt_trace_settings.directory, sizeof(directory));
 	if (pg_mkdir_p(directory, pg_dir_create_mode) != 0)
 		return fail("create directory", wt_trace_settings.directory);
-	if (!list_files(&files))
-		return fail("open directory", wt_trace_settings.directory);
-	if (files != NIL)
-		number = Max(number, ((WtStoredFile *) llast(files))->number);
-	list_free_deep(files);
+	if (files_until_survey-- <= 0 && !survey())
+		return false;
 
+	number = Max(store->number, highest_number);
 	do
 	{
 		snprintf(file_path, sizeof(file_path), "%s/" NAME_FORMAT, wt_trace_settings.directory,
@@ -304,6 +330,7 @@ file_is_spoilt(void)
 		return false;
 	ereport(LOG, errmsg("trace file \"%s\" was removed or changed while in use", file_path),
 			errdetail("wait_timing goes on in a new file."));
+	files_until_survey = 0;
 	return true;
 }
 
@@ -337,10 +364,7 @@ wt_store_append(WtBytes block)
 	if (file >= 0 &&
 		(file_is_spoilt() || (file_bytes > 0 && file_bytes + block.length > max_file_bytes())))
 		close_file();
-	if ((file < 0 || older_bytes + file_bytes + wanted_bytes > max_total_bytes()) &&
-		!remove_oldest(wanted_bytes))
-		return false;
-	if (file < 0 && !begin_file())
+	if ((file < 0 && !begin_file()) || !remove_oldest(wanted_bytes))
 		return false;
 
 	end = file_bytes;
@@ -363,7 +387,7 @@ void
 wt_store_commit(void)
 {
 	store->file_bytes = file_bytes;
-	store->total_bytes = older_bytes + file_bytes;
+	store->total_bytes = closed_bytes + file_bytes;
 	store->error[0] = '\0';
 }
 
@@ -373,9 +397,10 @@ wt_store_trim(void)
 {
 	if (file_bytes > max_file_bytes())
 		close_file();
-	remove_oldest(0);
+	if (survey())
+		remove_oldest(0);
 
 	LWLockAcquire(wt_trace_lock, LW_EXCLUSIVE);
-	store->total_bytes = older_bytes + file_bytes;
+	store->total_bytes = closed_bytes + file_bytes;
 	LWLockRelease(wt_trace_lock);
 }

@@ -4,7 +4,8 @@
  *
  * Records flow one way:
  *
- *	writer.c	a traced process fills its ring (ring.c), as control.c asks
+ *	writer.c	a traced process fills its ring (ring.c) with waits and
+ *				markers (markers.c), as control.c asks
  *	worker.c	drains the rings (drain.c, extra.c) into blocks (encoder.c),
  *				and appends those to files (store.c)
  *	stream.c	reads the files (file.c, decoder.c), then copies of the rings
@@ -68,23 +69,36 @@ wt_trace_require_available(void)
 				errmsg("%s", obstacle->message), errhint("%s", obstacle->hint));
 }
 
-void
-wt_trace_check_ring(int pid, int level)
+/* Report at this level if the process has no ring, and only so many promised ones are free. */
+static void
+check_ring(int pid, int promised, int level)
 {
+	int spare = -promised;
+
 	for (int i = 0; i < wt_ring_pool.count; i++)
 	{
 		WtSharedRing *ring = wt_ring_pool.rings[i];
 
 		/* A released ring is about to be free. */
-		if (wt_ring_state(ring) != WT_RING_OWNED || ring->owner.pid == pid)
+		if (wt_ring_state(ring) != WT_RING_OWNED)
+			spare++;
+		else if (ring->owner.pid == pid)
 			return;
 	}
+	if (spare > 0)
+		return;
 	ereport(level, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 			errmsg_plural("the %d trace ring of \"wait_timing.trace_memory\" is in use",
 						  "all %d trace rings of \"wait_timing.trace_memory\" are in use",
 						  wt_ring_pool.count, wt_ring_pool.count),
 			level < ERROR ? errdetail("A process that has no ring is traced once one is free.") : 0,
 			errhint("Stop another trace, or raise \"wait_timing.trace_memory\"."));
+}
+
+void
+wt_trace_require_ring(int pid)
+{
+	check_ring(pid, wt_control_count_promised(pid), ERROR);
 }
 
 void
@@ -132,7 +146,7 @@ wt_trace_check_capture(int guc_source)
 		return false;
 	}
 	if (guc_source != PGC_S_TEST)
-		wt_trace_check_ring(MyProcPid, WARNING);
+		check_ring(MyProcPid, 0, WARNING);
 	return true;
 }
 

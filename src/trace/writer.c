@@ -6,6 +6,9 @@
  * with "budget" and a few stores; whatever else may have to happen first, such
  * as looking at the tail or reporting a loss, is arranged by running the budget
  * out.
+ *
+ * A signal handler can make the process exit from anywhere in here, and the
+ * exit writes records too.  So the writer's state is sound at every step.
  */
 #include "postgres.h"
 
@@ -16,6 +19,7 @@
 #include "statement.h"
 #include "trace.h"
 #include "trace_control.h"
+#include "trace_markers.h"
 #include "trace_ring.h"
 #include "trace_worker.h"
 #include "trace_writer.h"
@@ -51,30 +55,20 @@ typedef struct Writer
 	int64 queryid;
 	bool statement_stale;
 
+	WtOmitted omitted;
 	bool losing; /* records were dropped, and no record says so yet */
 	bool tracing;
 	WtTraceDemand demand;
-	int64 forked_ns;
+	WtMoment birth;
 
 	/* The ring that was last released, while it may still be ours to take back. */
 	WtSharedRing *released_ring;
 	uint64 released_state;
 } Writer;
 
-/* When a statement or its executor began, by both clocks; zero if that was not traced. */
-typedef struct Beginning
-{
-	uint64 at_ns;
-	int64 wall_ns;
-} Beginning;
-
 WtTraceOptions wt_trace_options;
 
 static Writer writer = {.next_seq = 1};
-static Beginning statement_began;
-static bool statement_start_unknown;
-static Beginning executor_began;
-static uint64 omitted[2]; /* calls and time of the statement's waits that were left out */
 
 static inline void
 publish(void)
@@ -84,25 +78,32 @@ publish(void)
 	pg_atomic_write_u64(&writer.ring->head, (uint64) writer.version << 32 | writer.head);
 }
 
-/* The next bytes of the ring, for which there must be room. */
 static inline void *
-take(uint32 size)
+next_record(void)
 {
-	void *place = writer.ring->data + writer.head;
-
-	writer.head = wt_ring_step(writer.head, size, wt_ring_pool.capacity);
-	return place;
+	return writer.ring->data + writer.head;
 }
 
-/* Returns where the bytes that follow the record go. */
-static inline void *
-put_record(WtRecordKind kind, WtKey key, int64 start_ns, int64 duration_ns, uint32 size)
+/* Finish the next record with the bytes that follow it, and step past it. */
+static inline void
+advance(uint32 fixed_bytes, WtBytes more)
 {
-	WtRingRecord *record = take(size);
+	if (more.length > 0)
+		memcpy((char *) next_record() + fixed_bytes, more.data, more.length);
+	pg_compiler_barrier();
+	writer.head = wt_ring_step(writer.head, fixed_bytes + TYPEALIGN(8, more.length),
+							   wt_ring_pool.capacity);
+}
 
-	*record = (WtRingRecord){size, kind, key, start_ns, duration_ns};
+/* There must be room for it. */
+static inline void
+put_record(WtRecordKind kind, WtKey key, int64 start_ns, uint64 duration_ns, WtBytes more)
+{
+	WtRingRecord *record = next_record();
+
+	*record = (WtRingRecord){sizeof(*record) + more.length, kind, key, start_ns, (int64) duration_ns};
+	advance(sizeof(*record), more);
 	writer.next_seq++;
-	return record + 1;
 }
 
 static inline int64
@@ -145,20 +146,18 @@ statement_size(WtBytes text)
 static void
 put_statement(WtBytes text)
 {
-	WtRingStatement *record = take(statement_size(text));
+	WtRingStatement *record = next_record();
+	bool unidentified = wt_statement.phase == WT_STATEMENT_UNKNOWN && wt_statement.number != 0;
 
 	*record = (WtRingStatement){
 		.size = statement_size(text),
-		.kind = wt_statement.phase == WT_STATEMENT_UNKNOWN && wt_statement.number != 0 ? WT_RING_UNIDENTIFIED_STATEMENT : WT_RING_STATEMENT,
+		.kind = unidentified ? WT_RING_UNIDENTIFIED_STATEMENT : WT_RING_STATEMENT,
 		.text_length = text.length,
+		.encoding = text.length > 0 ? GetDatabaseEncoding() : 0,
 		.number = wt_statement.number,
 		.queryid = wt_statement.queryid,
 	};
-	if (text.length > 0)
-	{
-		record->encoding = GetDatabaseEncoding();
-		memcpy(record + 1, text.data, text.length);
-	}
+	advance(sizeof(*record), text);
 	writer.statement_number = wt_statement.number;
 	writer.queryid = wt_statement.queryid;
 	writer.statement_stale = false;
@@ -168,10 +167,9 @@ static void
 put_loss(void)
 {
 	const WtSharedRing *ring = writer.ring;
-	WtLossCounts *counts = put_record(WT_RECORD_LOST, 0, ring->loss_start_ns,
-									  ring->loss_end_ns - ring->loss_start_ns, LOSS_BYTES);
 
-	*counts = ring->lost;
+	put_record(WT_RECORD_LOST, 0, ring->loss_start_ns, ring->loss_end_ns - ring->loss_start_ns,
+			   (WtBytes){(const char *) &ring->lost, sizeof(ring->lost)});
 	writer.losing = false;
 }
 
@@ -248,11 +246,13 @@ count_loss(bool is_wait, uint64 start_ns, uint64 end_ns)
 }
 
 /* Say which statement the next records belong to: now, or else before the next that fits. */
-static void
-name_statement(void)
+void
+wt_writer_name_statement(void)
 {
 	WtBytes text = statement_text();
 
+	if (!writer.tracing)
+		return;
 	if (statement_size(text) <= writer.budget)
 	{
 		writer.budget -= statement_size(text);
@@ -271,7 +271,7 @@ follow_statement(void)
 {
 	if (unlikely(wt_statement.number != writer.statement_number ||
 				 wt_statement.queryid != writer.queryid))
-		name_statement();
+		wt_writer_name_statement();
 }
 
 /* Keep the anchor near a record's time.  Returns whether the trace still lasts then. */
@@ -298,17 +298,6 @@ lasts_until(uint64 at_ns)
 	return likely(at_ns < writer.review_ns) || review(at_ns);
 }
 
-static uint32
-append_extra(char *extras, uint32 used, WtExtraTag tag, const void *value, uint32 length)
-{
-	WtRingExtra *extra = (WtRingExtra *) (extras + used);
-
-	extra->tag = tag;
-	extra->length = length;
-	memcpy(extra->value, value, length);
-	return used + sizeof(WtRingExtra) + TYPEALIGN(8, length);
-}
-
 bool
 wt_trace_add_extra(WtExtraTag tag, const void *value, uint32 length)
 {
@@ -317,7 +306,7 @@ wt_trace_add_extra(WtExtraTag tag, const void *value, uint32 length)
 
 	if (!writer.tracing || ring->extras_bytes + sizeof(WtRingExtra) + length > WT_TRACE_MAX_EXTRAS)
 		return false;
-	used = append_extra(ring->extras, ring->extras_bytes, tag, value, length);
+	used = wt_ring_append_extra(ring->extras, ring->extras_bytes, tag, value, length);
 
 	/* Fill the extra before counting it; pairs with copy_slot_wait() in snapshot.c. */
 	pg_write_barrier();
@@ -336,23 +325,19 @@ wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
 {
 	WtSharedRing *ring = writer.ring;
 	uint64 duration_ns = wt_clock_elapsed(start_ns, end_ns);
-	uint32 extras_bytes = ring->extras_bytes;
-	uint32 size = sizeof(WtRingRecord) + extras_bytes;
+	WtBytes extras = {ring->extras, ring->extras_bytes};
 	bool wanted = lasts_until(start_ns) && duration_ns >= ring->min_duration_ns;
 
 	writer.version = (uint32) version;
-	if (likely(wanted && reserve(size, PRIORITY_WAIT)))
+	if (likely(wanted && reserve(sizeof(WtRingRecord) + extras.length, PRIORITY_WAIT)))
 	{
-		void *extras = put_record(WT_RECORD_WAIT, key, wall_time(start_ns), duration_ns, size);
-
-		if (extras_bytes > 0)
-			memcpy(extras, ring->extras, extras_bytes);
+		put_record(WT_RECORD_WAIT, key, wall_time(start_ns), duration_ns, extras);
 		writer.last_end_ns = end_ns;
 	}
 	else
 	{
-		omitted[0]++;
-		omitted[1] += duration_ns;
+		writer.omitted.calls++;
+		writer.omitted.total_ns += duration_ns;
 		if (wanted)
 			count_loss(true, start_ns, end_ns);
 	}
@@ -363,95 +348,62 @@ wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
 	ring->extras_bytes = 0;
 }
 
-static void
-write_marker(WtRecordKind kind, uint64 at_ns, Beginning began, WtBytes extras)
+bool
+wt_writer_ready_for_marker(uint64 at_ns)
 {
-	uint32 size = sizeof(WtRingRecord) + extras.length;
-	void *place;
+	if (!writer.tracing || !lasts_until(at_ns))
+		return false;
+	follow_statement();
+	return true;
+}
 
-	if (!reserve(size, kind == WT_RECORD_PROCESS_END ? PRIORITY_EXIT : PRIORITY_MARKER))
+WtMoment
+wt_writer_moment(uint64 at_ns)
+{
+	return (WtMoment){at_ns, wall_time(at_ns)};
+}
+
+void
+wt_writer_put_marker(WtRecordKind kind, WtMoment began, uint64 at_ns, WtBytes extras)
+{
+	Priority priority = kind == WT_RECORD_PROCESS_END ? PRIORITY_EXIT : PRIORITY_MARKER;
+
+	if (!reserve(sizeof(WtRingRecord) + extras.length, priority))
 	{
 		count_loss(false, at_ns, at_ns);
 		return;
 	}
-	place = put_record(kind, 0, began.wall_ns, wt_clock_elapsed(began.at_ns, at_ns), size);
-	if (extras.length > 0)
-		memcpy(place, extras.data, extras.length);
+	put_record(kind, 0, began.wall_ns, wt_clock_elapsed(began.at_ns, at_ns), extras);
 	writer.last_end_ns = Max(writer.last_end_ns, at_ns);
 	publish();
 }
 
-static Beginning
-write_start(WtRecordKind kind, uint64 at_ns)
+WtOmitted
+wt_writer_take_omitted(void)
 {
-	Beginning began = {at_ns, wall_time(at_ns)};
+	WtOmitted omitted = writer.omitted;
 
-	write_marker(kind, at_ns, began, (WtBytes){0});
-	return began;
-}
-
-/* Tracing begins in the middle of a statement, which may have begun while capture was off. */
-static void
-join_statement(uint64 at_ns)
-{
-	static const WtRingExtra partial = {WT_EXTRA_PARTIAL};
-	Beginning joined = {at_ns, wall_time(at_ns)};
-
-	write_marker(WT_RECORD_STATEMENT_START, at_ns, joined,
-				 (WtBytes){(const char *) &partial, sizeof(partial)});
-	statement_start_unknown = wt_recorder.off || wt_statement.start_ns < wt_recorder.counting_since_ns;
-	statement_began = statement_start_unknown ? joined : (Beginning){wt_statement.start_ns, wall_time(wt_statement.start_ns)};
+	writer.omitted = (WtOmitted){0};
+	return omitted;
 }
 
 static void
-write_statement_end(uint64 at_ns)
-{
-	char pg_attribute_aligned(8) extras[2 * sizeof(WtRingExtra) + sizeof(omitted)];
-	uint32 used = 0;
-
-	if (omitted[0] > 0)
-		used = append_extra(extras, used, WT_EXTRA_OMITTED, omitted, sizeof(omitted));
-	if (statement_start_unknown)
-		used = append_extra(extras, used, WT_EXTRA_PARTIAL, "", 0);
-	write_marker(WT_RECORD_STATEMENT_END, at_ns, statement_began, (WtBytes){extras, used});
-	statement_began.at_ns = 0;
-}
-
-void
-wt_trace_marker(WtMarker marker, uint64 at_ns)
-{
-	if (marker == WT_MARKER_STATEMENT_IDENTIFIED)
-	{
-		name_statement();
-		return;
-	}
-	if (!lasts_until(at_ns))
-		return;
-	follow_statement();
-
-	if (marker == WT_MARKER_STATEMENT_START)
-	{
-		statement_began = write_start(WT_RECORD_STATEMENT_START, at_ns);
-		statement_start_unknown = false;
-		omitted[0] = omitted[1] = 0;
-	}
-	else if (marker == WT_MARKER_EXECUTOR_START)
-		executor_began = write_start(WT_RECORD_EXECUTOR_START, at_ns);
-	else if (marker == WT_MARKER_STATEMENT_END && statement_began.at_ns != 0)
-		write_statement_end(at_ns);
-	else if (marker == WT_MARKER_EXECUTOR_END && executor_began.at_ns != 0)
-	{
-		write_marker(WT_RECORD_EXECUTOR_END, at_ns, executor_began, (WtBytes){0});
-		executor_began.at_ns = 0;
-	}
-}
-
-static void
-describe_owner(WtRingOwner *owner)
+describe_owner(WtRingOwner *owner, WtAnchor now)
 {
 	const WtSharedSlot *slot = wt_recorder.slot;
+	uint64 born_ns = wt_recorder.born_ns;
 
-	if (slot->leader_procnumber >= 0 && owner->leader_pid == 0)
+	if (writer.birth.at_ns == 0 && wt_clock_elapsed(born_ns, now.at_ns) < YOUNG_PROCESS_NS)
+		writer.birth = (WtMoment){born_ns, (int64) born_ns + now.offset_ns};
+	else if (writer.birth.at_ns == 0)
+		writer.birth = (WtMoment){born_ns, wt_timestamp_to_wall(MyStartTimestamp)};
+
+	*owner = (WtRingOwner){
+		.pid = MyProcPid,
+		.procnumber = (int) (slot - wt_slots->slots),
+		.forked_ns = writer.birth.wall_ns,
+	};
+	if (slot->leader_procnumber >= 0)
 		owner->leader_pid = wt_slots->slots[slot->leader_procnumber].pid;
 	strlcpy(owner->backend_type, slot->backend_type, sizeof(owner->backend_type));
 }
@@ -469,23 +421,15 @@ acquire_ring(WtAnchor now)
 		return true;
 	}
 
-	wt_control_set_untraced(true);
+	wt_control_set_untraced(writer.demand.until_ns);
 	if (!wt_worker_is_registered() || (ring = wt_ring_claim()) == NULL)
 		return false;
 
-	if (writer.forked_ns == 0)
-		writer.forked_ns = wt_clock_elapsed(wt_recorder.born_ns, now.at_ns) < YOUNG_PROCESS_NS ? (int64) wt_recorder.born_ns + now.offset_ns : wt_timestamp_to_wall(MyStartTimestamp);
-	ring->owner = (WtRingOwner){
-		.pid = MyProcPid,
-		.procnumber = (int) (wt_recorder.slot - wt_slots->slots),
-		.forked_ns = writer.forked_ns,
-	};
-	describe_owner(&ring->owner);
-	ring->until_ns = 0;
-	writer.ring = ring;
-	writer.head = 0;
-	publish();
+	describe_owner(&ring->owner, now);
 	wt_ring_open(ring, writer.next_seq);
+	writer.head = 0;
+	pg_compiler_barrier();
+	writer.ring = ring;
 	wt_worker_wake_if_idle();
 	return true;
 }
@@ -493,12 +437,12 @@ acquire_ring(WtAnchor now)
 static void
 release_ring(void)
 {
-	bool scarce = wt_ring_is_scarce(writer.ring);
+	WtSharedRing *ring = writer.ring;
 
-	writer.released_state = wt_ring_release(writer.ring);
-	writer.released_ring = writer.ring;
 	writer.ring = NULL;
-	if (scarce)
+	writer.released_state = wt_ring_release(ring);
+	writer.released_ring = ring;
+	if (wt_ring_is_scarce(ring))
 		wt_worker_wake();
 }
 
@@ -514,15 +458,11 @@ start_tracing(WtAnchor now)
 	writer.tracing = true;
 	writer.last_end_ns = 0;
 	writer.budget = 0;
-	statement_began.at_ns = executor_began.at_ns = 0;
-	omitted[0] = omitted[1] = 0;
 
 	if (writer.next_seq == 1 && writer.demand.from_birth && wt_statement.number == 0)
-		write_marker(WT_RECORD_PROCESS_START, wt_recorder.born_ns,
-					 (Beginning){wt_recorder.born_ns, writer.forked_ns}, (WtBytes){0});
-	name_statement();
-	if (wt_statement.number != 0 && wt_statement.phase != WT_STATEMENT_ENDED)
-		join_statement(paused ? wt_recorder.wait->start_ns : now.at_ns);
+		wt_writer_put_marker(WT_RECORD_PROCESS_START, writer.birth, writer.birth.at_ns, (WtBytes){0});
+	wt_writer_name_statement();
+	wt_markers_begin_trace(paused ? wt_recorder.wait->start_ns : now.at_ns);
 }
 
 static void
@@ -552,7 +492,6 @@ meet_demand(WtAnchor now)
 		wt_trace_options = demand->options;
 		if (!writer.tracing)
 			start_tracing(now);
-		describe_owner(&writer.ring->owner);
 		writer.review_ns = Min(writer.ring->anchor.at_ns + WT_ANCHOR_PERIOD_NS, demand->review_ns);
 		writer.ring->min_duration_ns = demand->options.min_duration_ns;
 
@@ -562,7 +501,7 @@ meet_demand(WtAnchor now)
 	}
 	else if (writer.ring != NULL)
 		stop_tracing();
-	wt_control_set_untraced(demand->wanted && !writer.tracing);
+	wt_control_set_untraced(writer.tracing ? 0 : demand->until_ns);
 }
 
 bool
@@ -580,13 +519,12 @@ wt_trace_detach(void)
 {
 	uint64 now_ns = wt_clock_now();
 
-	wt_control_set_untraced(false);
+	wt_control_set_untraced(0);
 	if (writer.ring == NULL)
 		return;
 
 	if (writer.tracing && lasts_until(now_ns))
-		write_marker(WT_RECORD_PROCESS_END, now_ns,
-					 (Beginning){wt_recorder.born_ns, writer.forked_ns}, (WtBytes){0});
+		wt_writer_put_marker(WT_RECORD_PROCESS_END, writer.birth, now_ns, (WtBytes){0});
 	else if (make_room(0, PRIORITY_EXIT))
 		publish();
 	writer.tracing = false;
