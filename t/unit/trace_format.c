@@ -147,7 +147,8 @@ static bool
 has_statement(const WtTraceRecord *record, const Sample *sample)
 {
 	const WtTraceStatement *got = record->statement;
-	bool inside = sample->kind == WT_RECORD_WAIT ? sample->event % WT_STATES == WT_STATE_ACTIVE : sample->kind <= WT_RECORD_EXECUTOR_END;
+	bool inside = sample->kind <= WT_RECORD_EXECUTOR_END ||
+				  (sample->kind == WT_RECORD_WAIT && sample->event % WT_STATES == WT_STATE_ACTIVE);
 	WtTraceStatement wanted = inside ? sample->statement : (WtTraceStatement){0};
 
 	if (got->number != wanted.number || got->queryid != wanted.queryid)
