@@ -2,7 +2,6 @@
 # looks the same with the library as without.
 use strict;
 use warnings;
-no warnings 'portable';    # addresses have more than 32 bits
 
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -81,9 +80,10 @@ sub page_permissions
 
 	for (grep { / \Q$executable\E$/ } split /\n/, slurp_file("/proc/$pid/maps"))
 	{
-		my ($from, $to, $permissions) = /^(\w+)-(\w+) (\S+)/;
+		# hex() warns of numbers above 32 bits, so take the page numbers modulo 2^28.
+		my ($from, $to, $permissions) = /^\w*?(\w{1,7})000-\w*?(\w{1,7})000 (\S+)/;
 
-		push @pages, ($permissions) x ((hex($to) - hex($from)) / 4096);
+		push @pages, ($permissions) x ((hex($to) - hex($from)) % 2**28);
 	}
 	return \@pages;
 }
@@ -126,8 +126,8 @@ my @released = $release->();
 for my $event (sort keys %$pids)
 {
 	is( sql($observer, <<~"SQL"), 't', "$event once it has ended");
-		SELECT '$name_of{$event}' IN
-			(SELECT wait_event_type || '|' || wait_event FROM wait_timing_backends WHERE pid = $pids->{$event})
+		SELECT '$name_of{$event}' IN (SELECT wait_event_type || '|' || wait_event
+			FROM wait_timing_backends WHERE pid = $pids->{$event})
 		SQL
 }
 $_->quit for $observer, @released;

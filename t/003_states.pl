@@ -81,7 +81,7 @@ subtest 'the states of one event' => sub {
 		SELECT calls FROM pg_stat_wait_event_timing WHERE pid = $pid AND wait_event = 'ClientRead'
 		SQL
 	is( sql($observer, "SELECT sum(calls) FROM wait_timing_histogram('ClientRead', $pid, '$_')"),
-		sql($observer, "SELECT calls FROM wait_timing_backends WHERE pid = $pid AND wait_event = 'ClientRead' AND state = '$_'"),
+		scalar figures($observer, $pid, 'ClientRead', "sum(calls) FILTER (WHERE state = '$_')"),
 		"the chart of \"$_\"") for 'idle', 'idle in transaction';
 };
 

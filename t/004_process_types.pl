@@ -81,6 +81,22 @@ subtest 'parallel workers' => sub {
 		2, 'and still count as foreground');
 };
 
+subtest 'capture off for the whole cluster' => sub {
+	my $capturing = q{SELECT count(*) FROM wait_timing_activity
+		WHERE capture = 'stats' AND backend_type IN ('checkpointer', 'walwriter', 'client backend')};
+	my $checkpoint = 'SELECT wait_timing_reset(); CHECKPOINT';
+
+	sql($primary, 'ALTER SYSTEM SET wait_timing.capture = off; SELECT pg_reload_conf()');
+	eventually_is($primary, $capturing, 0, 'reaches every process');
+	sql($primary, $checkpoint);
+	is(total_calls($primary, 'ControlFileSyncUpdate'), 0, 'a checkpoint is not recorded');
+
+	sql($primary, 'ALTER SYSTEM RESET wait_timing.capture; SELECT pg_reload_conf()');
+	eventually_is($primary, $capturing, 3, 'and so does turning it on');
+	sql($primary, $checkpoint);
+	is(total_calls($primary, 'ControlFileSyncUpdate'), 1, 'a checkpoint is recorded');
+};
+
 subtest 'a hot standby' => sub {
 	my $reader = session($standby);
 	my $startup = sql($reader, q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'});
@@ -90,12 +106,11 @@ subtest 'a hot standby' => sub {
 	sql($reader, 'SELECT wait_timing_reset()');
 	is(total_calls($reader, $TEST_EVENT), 0, 'can be reset');
 
-	cmp_ok(sql($reader, "SELECT wait_timing_reset($startup) <= clock_timestamp()"), 'eq', 't',
-		'and so can its startup process');
+	is($reader->error("SELECT wait_timing_reset($startup)"), '', 'and so can its startup process');
 	sql($primary, 'INSERT INTO t VALUES (1)');
-	eventually_is($reader,
-		"SELECT calls > 0 FROM wait_timing_backends WHERE pid = $startup AND wait_event = 'RecoveryWalStream'",
-		't', 'which goes on recording');
+	eventually_is($reader, <<~"SQL", 't', 'which goes on recording');
+		SELECT calls > 0 FROM wait_timing_backends WHERE pid = $startup AND wait_event = 'RecoveryWalStream'
+		SQL
 
 	sql($reader, 'SELECT test_sleep(1)');
 	$standby->promote;

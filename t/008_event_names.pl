@@ -35,7 +35,9 @@ sub check_many
 		FROM wait_timing_events WHERE wait_event LIKE 'many%' OR wait_event_type = 'Other'
 		SQL
 
-	sql($session, "CREATE TEMP TABLE ids AS SELECT $function('many' || n) AS id FROM generate_series(1, $count) AS n");
+	sql($session, <<~"SQL");
+		CREATE TEMP TABLE ids AS SELECT $function('many' || n) AS id FROM generate_series(1, $count) AS n
+		SQL
 
 	# The first pass fills the caches, so that the second has no other waits to overflow.
 	my $result;
@@ -62,10 +64,12 @@ subtest 'custom events' => sub {
 
 subtest '300 tranches in processes that exit' => sub {
 	sql($node, 'SELECT wait_timing_reset()');
-	sql($node, q{SELECT test_instant_waits(2, test_new_tranche('gone' || n)) FROM generate_series(1, 30) AS n})
-	  for 1 .. 10;
-	is( sql($node, q{SELECT wait_event, calls FROM wait_timing_events WHERE wait_event ~ '^(gone|extension|Other)'}),
-		'extension|600', 'are one row, under the name that PostgreSQL gives an unknown tranche');
+	sql($node, <<~'SQL') for 1 .. 10;
+		SELECT test_instant_waits(2, test_new_tranche('gone' || n)) FROM generate_series(1, 30) AS n
+		SQL
+	is(sql($node, <<~'SQL'), 'extension|600', 'are one row, named as PostgreSQL names an unknown tranche');
+		SELECT wait_event, calls FROM wait_timing_events WHERE wait_event ~ '^(gone|extension|Other)'
+		SQL
 };
 
 my $session = session($node);
@@ -75,8 +79,9 @@ sql($session, <<~'SQL');
 	SELECT test_instant_waits(2, test_new_tranche('twin')), test_instant_waits(3, test_new_tranche('twin'));
 	SQL
 check_rows($session, q{wait_event = 'twin'}, 'LWLock|twin|5', 'two tranches of one name');
-is(sql($session, q{SELECT sum(calls), count(*) - count(DISTINCT lower_ms) FROM wait_timing_histogram('twin')}),
-	'5|0', 'and one chart');
+is(sql($session, <<~'SQL'), '5|0', 'and one chart');
+	SELECT sum(calls), count(*) - count(DISTINCT lower_ms) FROM wait_timing_histogram('twin')
+	SQL
 
 sql($session, "SELECT test_instant_waits(2, test_new_tranche('$TEST_EVENT')), test_instant_waits(3)");
 check_rows($session, "wait_event = '$TEST_EVENT'", "LWLock|$TEST_EVENT|2\nTimeout|$TEST_EVENT|3",

@@ -13,7 +13,9 @@ sql($node, 'CREATE TABLE t ()');
 
 my ($observer, $holder, $subject) = map { session($node) } 1 .. 3;
 my $pid = $subject->pid;
-my %resets = ('the cluster' => 'SELECT wait_timing_reset()', 'one process' => "SELECT wait_timing_reset($pid)");
+my %resets = (
+	'the cluster' => 'SELECT wait_timing_reset()',
+	'one process' => "SELECT wait_timing_reset($pid)");
 
 sub activity
 {
@@ -32,6 +34,15 @@ sub bracket
 	return { before => $before, after => now_ms() };
 }
 
+# Test that a figure is the time from one bracketed event to another.
+sub is_interval
+{
+	my ($figure, $from, $to, $name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is_between($figure, $to->{before} - $from->{after}, $to->{after} - $from->{before}, $name);
+}
+
 # Test that a figure, as it is now, is the time since an event.
 sub is_time_since
 {
@@ -40,7 +51,7 @@ sub is_time_since
 	my $reading = bracket(sub { $figure = activity($columns) });
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return is_between($figure, $reading->{before} - $event->{after}, $reading->{after} - $event->{before}, $name);
+	return is_interval($figure, $event, $reading, $name);
 }
 
 sub block_for_a_while
@@ -65,7 +76,8 @@ for my $kind (sort keys %resets)
 		my $totals_before = sql($observer, $totals);
 		my $reset = bracket(sub { sql($observer, $resets{$kind}) });
 
-		is(sql($observer, "SELECT count(*) FROM wait_timing_backends WHERE pid = $pid"), 0, 'has no rows at once');
+		is(sql($observer, "SELECT count(*) FROM wait_timing_backends WHERE pid = $pid"),
+			0, 'has no rows at once');
 		is(activity('running_ms, waited_ms'), '0|0', 'and no time');
 		is_time_since('idle_ms', $reset, 'but for being idle since');
 		is(calls($observer, $holder->pid, $TEST_EVENT), $is_cluster ? 0 : 2, 'another process');
@@ -83,7 +95,8 @@ for my $kind (sort keys %resets)
 		sql($observer, 'SELECT wait_timing_reset()');
 		sql($holder, 'BEGIN; LOCK t');
 
-		my $start = bracket(sub { $subject->start('TABLE t'); wait_until_blocked($observer, $pid, 'relation') });
+		my $start =
+		  bracket(sub { $subject->start('TABLE t'); wait_until_blocked($observer, $pid, 'relation') });
 
 		block_for_a_while('relation');
 
@@ -93,17 +106,15 @@ for my $kind (sort keys %resets)
 		is_time_since($_, $reset, "$_ counts from the reset") for qw(waiting_ms waited_ms);
 
 		my $end = bracket(sub { sql($holder, 'COMMIT'); $subject->finish });
-		my ($calls, $total, $max, $bucket) =
-		  figures($observer, $pid, 'relation', 'calls, total_ms, max_ms, array_position(histogram, 1::bigint) - 1');
-		my $totals_from = $is_cluster ? $reset : $start;
+		my ($calls, $total, $max, $bucket) = figures($observer, $pid, 'relation',
+			'calls, total_ms, max_ms, array_position(histogram, 1::bigint) - 1');
+		my $in_totals = sql($observer,
+			q{SELECT total_ms FROM wait_timing_events WHERE wait_event = 'relation' AND calls = 1});
 
 		is($calls, 1, 'the wait is one call');
-		is_between($_, $end->{before} - $reset->{after}, $end->{after} - $reset->{before}, 'from the reset on')
-		  for $total, $max;
+		is_interval($_, $reset, $end, 'from the reset on') for $total, $max;
 		is($bucket, int(log($total * 1e6) / log(2)) - 9, 'in the bucket of that time');
-		is_between(
-			sql($observer, q{SELECT total_ms FROM wait_timing_events WHERE wait_event = 'relation' AND calls = 1}),
-			$end->{before} - $totals_from->{after}, $end->{after} - $totals_from->{before},
+		is_interval($in_totals, $is_cluster ? $reset : $start, $end,
 			'only a reset of the cluster shortens it in the totals');
 	};
 }

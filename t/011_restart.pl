@@ -30,10 +30,12 @@ sub check_restart
 		$restart->($holder->pid);
 		$_->quit for $holder, $waiter;
 
-		is( sql($node, "SELECT count(*) FROM wait_timing_events WHERE wait_event IN ('$TEST_EVENT', 'relation')"),
-			0, 'no old wait is left, finished or in progress');
+		is(sql($node, <<~"SQL"), 0, 'no old wait is left, finished or in progress');
+			SELECT count(*) FROM wait_timing_events WHERE wait_event IN ('$TEST_EVENT', 'relation')
+			SQL
 		is(sql($node, "SELECT stats_reset > '$before' FROM wait_timing_info"), 't', 'stats_reset says so');
-		sql($node, 'SELECT test_instant_waits(2), wait_timing_reset(pg_backend_pid()); INSERT INTO t VALUES (1)');
+		sql($node, 'SELECT test_instant_waits(2), wait_timing_reset(pg_backend_pid())');
+		sql($node, 'INSERT INTO t VALUES (1)');
 		is(total_calls($node, $TEST_EVENT), 2, 'new waits are counted');
 		is( sql($node, q{SELECT sum(calls) > 0 FROM wait_timing_events WHERE backend_type = 'startup'}),
 			't', 'and those of the startup process');

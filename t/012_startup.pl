@@ -121,14 +121,16 @@ subtest 'without preloading' => sub {
 
 	my $session = session($node);
 
-	is($session->error('DROP EXTENSION wait_timing; CREATE EXTENSION wait_timing'), '', 'CREATE EXTENSION works');
+	is($session->error('DROP EXTENSION wait_timing; CREATE EXTENSION wait_timing'),
+		'', 'CREATE EXTENSION works');
 	is($session->error(q{LOAD 'wait_timing'}), '', 'and so does LOAD');
 	like($session->error("SELECT * FROM $_"), qr/ERROR: +55000: .*^HINT: .*shared_preload_libraries/ms, $_)
 	  for qw(wait_timing_top wait_timing_events wait_timing_backends wait_timing_activity
 	  wait_timing_info pg_stat_wait_event_timing wait_timing_histogram('PgSleep')
 	  wait_timing_reset() wait_timing_reset(pg_backend_pid())
 	  pg_stat_reset_wait_event_timing() pg_stat_reset_wait_event_timing_all());
-	is(sql($session, q{SELECT calls FROM wait_timing_quantize('{1,1}')}), 2, 'a chart of given durations needs none');
+	is(sql($session, q{SELECT calls FROM wait_timing_quantize('{1,1}')}),
+		2, 'a chart of given durations needs none');
 	$session->quit;
 };
 

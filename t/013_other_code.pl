@@ -41,7 +41,8 @@ sub preload
 	my ($libraries, $source) = @_;
 
 	$node->stop;
-	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$libraries'\nwait_timing.source = $source");
+	$node->append_conf('postgresql.conf',
+		"shared_preload_libraries = '$libraries'\nwait_timing.source = $source");
 	$node->rotate_logfile;
 	return $node->start(fail_ok => 1);
 }
