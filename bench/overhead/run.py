@@ -1,0 +1,199 @@
+"""Measure what wait_timing costs, on a throwaway cluster of the server that PG_CONFIG names.
+
+Runs with the same --results make one report.  docs/overhead.md explains the method.
+"""
+
+import argparse
+import os
+import random
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Callable, Iterable, Iterator
+
+import psycopg2
+
+from . import accuracy, instructions, scale
+from .crossover import Crossover
+from .report import write_report
+from .results import Results
+from .scripts import run_script
+from .server import ROOT, BenchError, Server
+from .workloads import BUFFER_MISS, CACHED, THROUGHPUT
+
+PARTS = ("latency", "poller", "ladder", "peer", "levels", "accuracy", "scale", "reading", "micro",
+         "trace", "instructions")
+DEFAULTS = {"seconds": 60, "pgss": "both", "records": [10_000_000, 100_000_000], "repeats": 3,
+            "parts": list(PARTS)}
+QUICK = {"seconds": 17, "pgss": "without", "records": [10_000_000], "repeats": 1,
+         "parts": [part for part in PARTS if part != "instructions"]}
+
+
+@dataclass
+class Step:
+    name: str
+    seconds: float  # exact for the crossovers, which run to a deadline; otherwise a guess
+    action: Callable[[], None]
+
+
+def names_from(known: Iterable[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for name in text.split(","):
+            if name not in known:
+                raise argparse.ArgumentTypeError(f'"{name}" is not one of {", ".join(known)}')
+        return text.split(",")
+    return parse
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise argparse.ArgumentTypeError(f"{text} is not a positive number")
+    return float(text)
+
+
+def count(text: str) -> int:
+    return max(1, round(positive(text)))
+
+
+def parse_options() -> argparse.Namespace:
+    cores = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_argument
+    add("--quick", action="store_true", help="defaults that take about five minutes")
+    add("--results", type=Path, default=ROOT / "bench/results", metavar="DIRECTORY",
+        help="for raw results and the report (bench/results)")
+    add("--parts", type=names_from(PARTS), help=f"some of {','.join(PARTS)} (all)")
+    add("--workloads", type=names_from(THROUGHPUT), default=list(THROUGHPUT),
+        help=f"for levels, latency and instructions: some of {','.join(THROUGHPUT)} (all)")
+    add("--pgss", choices=("without", "with", "both"), help="pg_stat_statements (both)")
+    add("--patched", choices=("15", "18"), help="build and use a server with the core hook")
+    add("--seconds", type=positive, help="for each workload of each crossover (60)")
+    add("--slice", type=positive, default=0.2, help="seconds timed at a stretch (0.2)")
+    add("--settle", type=positive, default=0.02, help="seconds between reload and gate (0.02)")
+    add("--cores", type=count, default=cores, help=f"to size the workloads for ({cores})")
+    add("--scale", type=count, help="of pgbench's tables (10 a core, and at least 20)")
+    add("--shared-buffers", default="32MB", help="must be far below the tables' size (32MB)")
+    add("--records", type=lambda text: [count(word) for word in text.split(",")],
+        help="sizes of trace to read (1e7,1e8)")
+    add("--repeats", type=count, help="of each accuracy case (3)")
+    add("--seed", type=int, default=1, help="for the order within rounds (1)")
+    options = parser.parse_args()
+    for name, value in (QUICK if options.quick else DEFAULTS).items():
+        if getattr(options, name) is None:
+            setattr(options, name, value)
+    options.scale = options.scale or max(20, 10 * options.cores)
+    return options
+
+
+def crossover_steps(crossover: Crossover, workloads: list[str]) -> dict[str, list[Step]]:
+    def step(name: str, action: Callable[[], None]) -> Step:
+        suffix = " with pg_stat_statements" if crossover.with_pgss else ""
+        return Step(name + suffix, crossover.seconds, action)
+
+    return {
+        "latency": [step(f"latency of {workload.name}", partial(crossover.latency, workload))
+                    for workload in (CACHED, BUFFER_MISS) if workload.name in workloads],
+        "poller": [step("poller", crossover.poller)],
+        "ladder": [step("ladder", crossover.ladder)],
+        "peer": [step("peer", crossover.peer)],
+        "levels": [step(f"levels of {name}", partial(crossover.levels, workload))
+                   for name, workload in THROUGHPUT.items() if name in workloads],
+    }
+
+
+def plan(options: argparse.Namespace, server: Server, results: Results) -> Iterator[Step]:
+    parts = {
+        "accuracy": [Step("accuracy", 7 * options.repeats,
+                          partial(accuracy.measure, server, results, options.repeats))],
+        "scale": [Step("scale", 15, partial(scale.measure_readers, server, results))],
+        "reading": [Step(f"reading {records:,} trace records", records / 2e6,
+                         partial(scale.measure_trace_reading, server, results, records))
+                    for records in options.records],
+        "micro": [Step("bench/micro", 20, partial(run_script, server, results, "micro"))],
+        "trace": [Step("bench/trace", 40, partial(run_script, server, results, "trace"))],
+    }
+    counted = [name for name in instructions.TRANSACTIONS if name in options.workloads]
+    for with_pgss in {"without": [False], "with": [True], "both": [False, True]}[options.pgss]:
+        steps = crossover_steps(Crossover(
+            server, results, random.Random(f"{options.seed} {with_pgss}"), options.cores,
+            options.scale, options.seconds, options.slice, options.settle, with_pgss),
+            options.workloads)
+        counter = instructions.Counter(server, results, options.scale, with_pgss)
+        steps["instructions"] = [Step("instructions" + " with pg_stat_statements" * with_pgss,
+                                      10 + 20 * len(counted),
+                                      partial(counter.measure, counted))]
+        for part, more in steps.items():
+            parts.setdefault(part, []).extend(more)
+    return (step for part in PARTS if part in options.parts for step in parts[part])
+
+
+def run_steps(steps: list[Step], results: Results) -> int:
+    """A step that fails does not stop the others, but its results are void.  Returns how many."""
+    failures = 0
+    for number, step in enumerate(steps):
+        left = round(sum(later.seconds for later in steps[number:]))
+        print(f"== {number + 1}/{len(steps)} {step.name}; about {left // 60}:{left % 60:02} left",
+              file=sys.stderr)
+        results.step = step.name
+        try:
+            step.action()
+        except (BenchError, psycopg2.Error, subprocess.SubprocessError) as error:
+            print(f"bench/run: {step.name}: {error}", file=sys.stderr)
+            results.add("failure", reason=str(error))
+            failures += 1
+    return failures
+
+
+def processor() -> str:
+    found = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return found[1] if found else os.uname().machine
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.patched:
+        os.environ["PG_CONFIG"] = subprocess.check_output(
+            [ROOT / "scripts/build-postgres", options.patched], text=True).strip()
+    with closing(Server(options.shared_buffers)) as server:
+        results = Results(options.results, server.describe())
+        results.add("run", command=shlex.join(["bench/run", *sys.argv[1:]]), cores=options.cores,
+                    processor=processor(), kernel=os.uname().release, scale=options.scale,
+                    shared_buffers=options.shared_buffers, date=time.strftime("%Y-%m-%d"),
+                    clock=server.monitor.value("SELECT clock FROM wait_timing_info"))
+        if {"peer", "accuracy"} & set(options.parts):
+            server.shell('[[ $WT_BINDIR != /usr/lib/postgresql/* ]] || '
+                         'wt_need_packages "postgresql-$WT_MAJOR-pg-wait-sampling"')
+            if not server.monitor.rows(
+                    "SELECT FROM pg_available_extensions WHERE name = 'pg_wait_sampling'"):
+                print("== leaving out peer and accuracy: this server has no pg_wait_sampling",
+                      file=sys.stderr)
+                options.parts = set(options.parts) - {"peer", "accuracy"}
+        if set(options.parts) - {"accuracy", "reading", "micro", "trace"}:
+            server.load_tables(options.scale)
+        return run_steps(list(plan(options, server, results)), results)
+
+
+def main() -> None:
+    options = parse_options()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        failures = run(options)
+        print(f"== the report is {write_report(options.results)}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print(f"bench/run: interrupted; bench/report {options.results} shows what was measured",
+              file=sys.stderr)
+        sys.exit(130)
+    except (BenchError, OSError, subprocess.SubprocessError) as error:
+        sys.exit(f"bench/run: {error}")
+    sys.exit(1 if failures else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""The workloads, and pgbench running one until it is told to stop."""
+
+import signal
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator, Optional
+
+from .server import BenchError, Server, poll
+
+ROWS_A_SCALE = 100_000
+RANGE_ROWS = 50_000
+LATENCY_SAMPLES_A_SECOND = 5000
+
+POINT_SELECT = """\\set aid random(1, :rows)
+SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
+"""
+RANGE_SELECT = f"""\\set aid random(1, :rows - {RANGE_ROWS})
+SELECT sum(abalance) FROM pgbench_accounts WHERE aid BETWEEN :aid AND :aid + {RANGE_ROWS - 1};
+"""
+# Each call takes the content lock of the sequence's one page.
+CONTENDED_SELECT = "SELECT max(nextval('contended')) FROM generate_series(1, 200);\n"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    script: Optional[str]  # None is pgbench's TPC-B
+    clients_a_core: int
+    regime: str  # the event or type that must lead the active waits; "" if they must be rare
+    cached: bool = False  # it touches only as many rows as stay in shared buffers
+    reconnects: bool = False
+    fixed_clients: int = 0
+
+    def clients(self, cores: int) -> int:
+        return self.fixed_clients or self.clients_a_core * cores
+
+
+CACHED = Workload("cached", POINT_SELECT, 2, "", cached=True)
+BUFFER_MISS = Workload("buffer-miss", POINT_SELECT, 2, "IO:DataFileRead")
+POLLED = Workload("100 clients", POINT_SELECT, 0, "IO:DataFileRead", fixed_clients=100)
+
+# The one that changes the tables is last.
+THROUGHPUT = {workload.name: workload for workload in (
+    CACHED,
+    Workload("client-bound", POINT_SELECT, 4, "", cached=True),
+    BUFFER_MISS,
+    Workload("bulk-read", RANGE_SELECT, 1, "IO:DataFileRead"),
+    Workload("lwlock-storm", CONTENDED_SELECT, 8, "LWLock:"),
+    Workload("connect", POINT_SELECT, 2, "IO:RelationMapRead", cached=True, reconnects=True),
+    Workload("write", None, 4, "WAL"),
+)}
+
+
+def pgbench_arguments(server: Server, workload: Workload, scale: int, pause: str = "") -> list[str]:
+    """The options that choose the workload.  This also warms shared buffers for it."""
+    rows = ROWS_A_SCALE * (1 if workload.cached else scale)
+    arguments = ["-n", "-D", f"rows={rows}"]
+    arguments += ["-C"] if workload.reconnects else ["-M", "prepared"]
+    if workload.cached:
+        # Several times, or the pages would be the first to be evicted.
+        for _ in range(3):
+            server.monitor.run("SELECT sum(abalance) FROM pgbench_accounts WHERE aid <= %s", rows)
+    if workload.script is not None:
+        script = server.scratch / "workload.sql"
+        script.write_text(workload.script + pause)
+        arguments += ["-f", str(script)]
+    return arguments
+
+
+@dataclass
+class Load:
+    """A workload on a machine: what pgbench is to do."""
+
+    workload: Workload
+    cores: int
+    scale: int
+    rate: Optional[float] = None  # with a rate, a sample of latencies is logged
+
+    @property
+    def clients(self) -> int:
+        return self.workload.clients(self.cores)
+
+    @contextmanager
+    def running(self, server: Server) -> Iterator[None]:
+        arguments = pgbench_arguments(server, self.workload, self.scale)
+        arguments += ["-c", str(self.clients), "-j", str(min(self.cores, self.clients))]
+        if self.rate:
+            arguments += [f"--rate={self.rate}", "--log", f"--log-prefix={server.scratch}/latency",
+                          f"--sampling-rate={min(0.5, LATENCY_SAMPLES_A_SECOND / self.rate)}"]
+        before = server.monitor.value("SELECT probe_commits()")
+        with subprocess.Popen(server.pgbench("-T", 7 * 86400, *arguments),
+                              stdout=subprocess.DEVNULL) as pgbench:
+            try:
+                if not poll(lambda: server.monitor.value("SELECT probe_commits()") > before, 30):
+                    raise BenchError(f"pgbench did not get {self.workload.name} going")
+                yield
+
+                # pgbench takes this for the end of its -T, and so flushes its log.
+                pgbench.send_signal(signal.SIGALRM)
+                if pgbench.wait(60) != 0:
+                    raise BenchError(f"pgbench failed in {self.workload.name}")
+            finally:
+                pgbench.kill()
+
+
+def take_latencies(directory: Path) -> list[tuple[float, int]]:
+    """Consume pgbench's logs: when each sample ended, and its microseconds less schedule lag."""
+    samples = []
+    for log in directory.glob("latency.*"):
+        for line in log.read_text().splitlines():
+            _, _, latency, _, seconds, microseconds, lag = map(int, line.split())
+            samples.append((seconds + microseconds / 1e6, latency - lag))
+        log.unlink()
+    return sorted(samples)
