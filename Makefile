@@ -40,6 +40,14 @@ ifneq ($(shell $(CC) -Werror -Wmissing-variable-declarations -E -xc /dev/null >/
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 endif
 
+# elfutils, if it is installed, names static functions in stacks.  Pass
+# with_libdw=no to leave it out.
+with_libdw ?= $(shell $(CC) -include elfutils/libdwfl.h -shared -xc /dev/null -ldw -o /dev/null 2>/dev/null && echo yes)
+ifeq ($(with_libdw),yes)
+override CPPFLAGS += -DWT_USE_LIBDW
+SHLIB_LINK += -ldw
+endif
+
 # Hidden symbols make calls within the library direct, which every wait pays
 # for.  PGXS does this by itself from 16 on.
 ifeq ($(MAJORVERSION),15)

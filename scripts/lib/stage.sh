@@ -10,7 +10,7 @@ WT_DEBIAN_PG_CONFIG=/usr/lib/postgresql/15/bin/pg_config
 # Set PG_CONFIG to an absolute path, and WT_MAJOR.  The default is the server
 # on PATH or, if there is none, Debian's, which is installed if need be.
 wt_find_server() {
-	local found packages=(gcc libc6-dev make)
+	local found packages=(gcc libc6-dev libdw-dev make)
 
 	if [[ -z ${PG_CONFIG:-} ]]; then
 		if found=$(pg_config --bindir 2>/dev/null) && [[ -x $found/postgres ]]; then
