@@ -44,6 +44,10 @@
 #define WAIT_EVENT_WAL_SENDER_WAIT_FOR_WAL WAIT_EVENT_WAL_SENDER_WAIT_WAL
 #endif
 
+#if PG_VERSION_NUM < 160000
+#define BACKEND_NUM_TYPES (B_LOGGER + 1)
+#endif
+
 /* 15 lacks this event; no wait is ever reported under the stand-in. */
 #if PG_VERSION_NUM < 160000
 #define WAIT_EVENT_RELATION_MAP_REPLACE (PG_WAIT_IO | 0xFFFF)

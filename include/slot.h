@@ -28,6 +28,8 @@
 #define WT_SLOT_CELLS 256
 #define WT_SLOT_MAX_BYTES 80000
 
+#define WT_PARALLEL_WORKER "parallel worker"
+
 typedef enum WtCapture
 {
 	WT_CAPTURE_OFF,

@@ -43,13 +43,21 @@ typedef struct WtStatementText
 	int length;
 } WtStatementText;
 
+/* When a statement ends, once its executor or utility call has returned. */
+typedef enum WtStatementEnd
+{
+	WT_END_NOW,
+	WT_END_WHEN_IDLE, /* it has rows still to send */
+	WT_END_WITH_TRANSACTION,
+} WtStatementEnd;
+
 extern bool wt_statement_is_tracked(void);
 extern bool wt_statement_is_in_this_message(WtStatementPhase phase);
 extern void wt_statement_parsed(int64 queryid, WtStatementText text);
 extern void wt_statement_starting(int64 queryid, WtStatementText text);
 extern void wt_statement_running(int64 queryid, WtStatementText text);
 extern void wt_statement_renamed(int64 queryid);
-extern void wt_statement_returned(bool ended);
+extern void wt_statement_returned(WtStatementEnd end);
 extern void wt_statement_transaction_ended(bool failed);
 
 #endif /* WT_STATEMENT_H */

@@ -5,13 +5,14 @@
 #ifndef WT_TOTALS_H
 #define WT_TOTALS_H
 
+#include "compat.h"
 #include "rows.h"
 
 /* Combinations of backend type, state and event; any more go to Other. */
 #define WT_TOTALS_ROWS 1024
 
-/* Any more are all of the type "other". */
-#define WT_TOTALS_BACKEND_TYPES 64
+/* PostgreSQL's own types, 63 of background workers, and "other" for any more. */
+#define WT_TOTALS_BACKEND_TYPES (BACKEND_NUM_TYPES + 1 + 63 + 1)
 
 typedef struct WtTotals
 {

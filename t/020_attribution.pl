@@ -223,6 +223,18 @@ check(
 	[ 'INSERT INTO deferred%', $SLEEP, 2 ],
 	[ 'COMMIT', $SLEEP, 4 ]);
 check(
+	'a statement that a rule expands is one execution',
+	sub {
+		sql($client, <<~'SQL');
+			CREATE TABLE ruled (n int);
+			CREATE RULE also AS ON INSERT TO ruled DO ALSO (INSERT INTO items SELECT nap(); NOTIFY ruled);
+			INSERT INTO ruled VALUES (1);
+			BEGIN; INSERT INTO ruled VALUES (1); COMMIT
+			SQL
+	},
+	[ 'INSERT INTO ruled%', $SLEEP, 2 ],
+	[ 'INSERT INTO ruled%', 2 ]);
+check(
 	'a procedure that commits and rolls back',
 	sub {
 		sql($client, 'CALL commit_and_nap()');
@@ -248,6 +260,19 @@ check(
 	},
 	[ 'FETCH%', $SLEEP, 2 ],
 	[ 'COMMIT', $SLEEP, 3 ]);
+check(
+	'two portals that are bound before either runs',
+	sub { $wire->parse('', 'SELECT nap()')->bind_to('')->bind_to('')->execute->sync->flush->await },
+	[ 'SELECT nap()', $SLEEP, 1 ],
+	[ 'SELECT nap()', 2 ]);
+check(
+	'connecting belongs to no statement, but to its user',
+	sub {
+		sql($node, 'SELECT 1');
+		is(sql($observer, 'SELECT count(*) FROM wait_timing_statements WHERE userid IS NULL'),
+			0, 'nothing looks evicted');
+		cmp_ok(calls_of($observer, undef, 'IO:RelationMapRead'), '>', 0, 'it is there');
+	});
 check(
 	'a portal that is resumed is one execution',
 	sub {

@@ -100,6 +100,35 @@ for my $send (
 		'statements that are sent together have an entry each');
 }
 
+subtest 'the text is that of what ran' => sub {
+	my $slept = sub {
+		[ map { $_->{text} } grep { $_->{detail} =~ /PgSleep/ } entries_of(@_) ]
+	};
+
+	$wire->parse('a', 'SELECT sleep_once(0.001)')->parse('b', 'SELECT sleep_once(0.002)');
+	is_deeply(
+		$slept->(sub { $wire->bind_to('a')->execute->sync->flush->await }),
+		['SELECT sleep_once(0.001)'],
+		'not of another with the same id');
+
+	sql($client, 'CREATE TABLE sink (); CREATE RULE lose AS ON DELETE TO sink DO INSTEAD NOTHING');
+	is_deeply(
+		$slept->(sub { $wire->query('DELETE FROM sink; SELECT sleep_once(0.001)')->flush->await }),
+		['SELECT sleep_once(0.001)'],
+		'nor of one that a rule did away with');
+};
+
+subtest 'rows that are sent after the executor has returned' => sub {
+	$wire->query("BEGIN; DECLARE big CURSOR FOR SELECT repeat('x', 2000000)")->flush->await;
+	my ($fetch) = grep { $_->{text} eq 'FETCH big' } entries_of(
+		sub {
+			$wire->query('FETCH big')->flush;
+			wait_until_blocked($observer, $wire->pid, 'ClientWrite');
+			$wire->await->query('COMMIT')->flush->await;
+		});
+	like($fetch->{detail}, qr/Client:ClientWrite/, 'the wait for the client is in the entry');
+};
+
 like(
 	(entries_of(sub { sql($client, 'SELECT count(sleep_once(0.005)) FROM wide') }))[0]{detail},
 	qr/^Waits, with 2 parallel workers:.* Timeout:PgSleep [\d.]+ ms \(20 calls\)/,

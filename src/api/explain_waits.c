@@ -105,8 +105,9 @@ show_as_text(ExplainState *state, const WtProfileLine *lines, int count, uint64 
 }
 
 static void
-show_as_properties(ExplainState *state, const WtProfileLine *lines, int count)
+show_as_properties(ExplainState *state, const WtProfileLine *lines, int count, uint64 workers)
 {
+	ExplainPropertyUInteger("Workers in Waits", NULL, workers, state);
 	ExplainOpenGroup("Waits", "Waits", false, state);
 	for (int i = 0; i < count; i++)
 	{
@@ -142,7 +143,7 @@ show_waits(ExplainState *state, Start *start)
 	if (state->format == EXPLAIN_FORMAT_TEXT)
 		show_as_text(state, lines, count, profile.workers);
 	else
-		show_as_properties(state, lines, count);
+		show_as_properties(state, lines, count, profile.workers);
 }
 
 static void

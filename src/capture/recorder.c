@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 #include "access/xact.h"
 #include "postmaster/postmaster.h"
@@ -232,9 +233,15 @@ static void
 detach(int code, Datum arg)
 {
 	WtSharedSlot *slot = wt_recorder.slot;
+	sigset_t termination;
 
 	if (slot == NULL)
 		return;
+
+	/* bgworker_die() would abandon this callback, and the process is exiting anyway. */
+	sigemptyset(&termination);
+	sigaddset(&termination, SIGTERM);
+	sigprocmask(SIG_BLOCK, &termination, NULL);
 
 	/* A signal handler is taking us out from the middle of the bookkeeping. */
 	if (wt_recorder.busy)

@@ -16,7 +16,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "nodes/pg_list.h"
+#include "common/hashfn.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
@@ -28,6 +28,7 @@
 #include "statement.h"
 #include "statement_cells.h"
 #include "trace.h"
+#include "trace_writer.h"
 
 WtStatement wt_statement = {.phase = WT_STATEMENT_ENDED};
 
@@ -40,8 +41,15 @@ static TimestampTz message_time = 0;
 /* The backend has waited for its client since then. */
 static bool idled = false;
 
+/* The transaction that sets up the session has ended. */
+static bool session_ready = false;
+
+/* Of the current statement. */
 static bool named = false;
+static int named_location;
+static uint32 named_text_hash;
 static bool execution_counted = false;
+static bool ends_when_idle = false;
 
 /* Set only while the hook that named the statement is running. */
 static WtStatementText current_text;
@@ -136,6 +144,7 @@ start_statement(void)
 	set_phase(WT_STATEMENT_UNKNOWN);
 	named = false;
 	execution_counted = false;
+	ends_when_idle = false;
 	wt_slow_log_note_start();
 	mark(WT_MARKER_STATEMENT_START, start_ns);
 }
@@ -178,7 +187,7 @@ follow_new_message(void)
 	/* Describe, or a fast-path function call: no statement, but one may be under way. */
 	if (debug_query_string == NULL)
 	{
-		if (wt_statement.phase == WT_STATEMENT_ENDED)
+		if (wt_statement.phase == WT_STATEMENT_ENDED && session_ready)
 		{
 			leave_statements();
 			note_message();
@@ -204,7 +213,7 @@ static bool
 is_parsing_next_in_string(WtKey key)
 {
 	/* A deferred trigger's subtransaction passes for a block; the string's own has none. */
-	if (wt_statement.phase != WT_STATEMENT_ENDED &&
+	if (wt_statement.phase != WT_STATEMENT_ENDED && !ends_when_idle &&
 		!(wt_statement.phase == WT_STATEMENT_RETURNED && IsTransactionBlock() &&
 		  !IsSubTransaction()))
 		return false;
@@ -226,8 +235,29 @@ wt_statement_before_wait(WtKey key)
 	else if (wt_key_state(key) == WT_STATE_ACTIVE && is_parsing_next_in_string(key))
 		start_statement();
 
-	if (wt_key_state(key) != WT_STATE_ACTIVE)
-		idled = true;
+	if (wt_key_state(key) == WT_STATE_ACTIVE)
+		return;
+	idled = true;
+	if (unlikely(ends_when_idle))
+		end_statement(wt_clock_now());
+}
+
+/*
+ * Statements that differ only in their constants have one id, and can be parsed
+ * in one order and executed in another.  That matters only if their text is kept.
+ */
+static uint32
+hash_text(WtStatementText text)
+{
+	if (likely(!wt_recorder.profiling && !(wt_recorder.traced && wt_trace_options.query_text)))
+		return 0;
+	return hash_bytes((const unsigned char *) text.string, (int) strlen(text.string));
+}
+
+static bool
+hook_continues_in_new_message(int64 queryid, WtStatementText text)
+{
+	return message_continues(queryid) && (!named || hash_text(text) == named_text_hash);
 }
 
 /* A hook has met a statement, which is new unless it continues the current one. */
@@ -246,6 +276,8 @@ meet_statement(bool continues, int64 queryid, WtStatementText text)
 	/* A wait from before it had a name must be booked first, to share in the naming. */
 	wt_recorder_settle();
 	named = true;
+	named_location = text.location;
+	named_text_hash = hash_text(text);
 	set_queryid(queryid);
 	set_phase(WT_STATEMENT_PREPARED);
 
@@ -271,23 +303,25 @@ void
 wt_statement_parsed(int64 queryid, WtStatementText text)
 {
 	/* Bind parses again if the cached plan is stale, and that can change the id. */
-	bool continues = is_new_message() ? message_continues(queryid) : wt_statement.phase <= WT_STATEMENT_PREPARED;
+	bool continues = is_new_message() ? hook_continues_in_new_message(queryid, text) : wt_statement.phase <= WT_STATEMENT_PREPARED && (!named || text.location == named_location);
 
 	meet_statement(continues, queryid, text);
 	wt_statement_renamed(queryid);
 }
 
 static bool
-execution_continues(int64 queryid)
+execution_continues(int64 queryid, WtStatementText text)
 {
-	return is_new_message() ? message_continues(queryid) : wt_statement.phase != WT_STATEMENT_ENDED;
+	return is_new_message() ? hook_continues_in_new_message(queryid, text) : wt_statement.phase != WT_STATEMENT_ENDED;
 }
 
 /* An execution is being set up.  Rules can make several of one statement, which counts once. */
 void
 wt_statement_starting(int64 queryid, WtStatementText text)
 {
-	meet_statement(execution_continues(queryid), queryid, text);
+	bool another_portal = execution_counted && is_new_message();
+
+	meet_statement(!another_portal && execution_continues(queryid, text), queryid, text);
 	if (!execution_counted && !wt_recorder.off)
 		wt_cells_count_execution();
 	execution_counted = true;
@@ -297,7 +331,7 @@ wt_statement_starting(int64 queryid, WtStatementText text)
 void
 wt_statement_running(int64 queryid, WtStatementText text)
 {
-	meet_statement(execution_continues(queryid), queryid, text);
+	meet_statement(execution_continues(queryid, text), queryid, text);
 	wt_statement.executed = true;
 	set_phase(WT_STATEMENT_RUNNING);
 	mark(WT_MARKER_EXECUTOR_START, 0);
@@ -313,9 +347,9 @@ wt_statement_renamed(int64 queryid)
 	mark(WT_MARKER_STATEMENT_IDENTIFIED, wt_statement.start_ns);
 }
 
-/* Its executor or utility call is over, and if "ended", so is the statement. */
+/* Its executor or utility call is over. */
 void
-wt_statement_returned(bool ended)
+wt_statement_returned(WtStatementEnd end)
 {
 	uint64 now_ns = wt_recorder_cut();
 
@@ -325,7 +359,8 @@ wt_statement_returned(bool ended)
 		set_phase(WT_STATEMENT_RETURNED);
 	}
 	wt_profile_collect_workers();
-	if (ended)
+	ends_when_idle = end == WT_END_WHEN_IDLE;
+	if (end == WT_END_NOW)
 		end_statement(now_ns);
 }
 
@@ -342,10 +377,11 @@ wt_statement_transaction_ended(bool failed)
 	}
 
 	if (wt_statement.phase != WT_STATEMENT_ENDED)
-		wt_statement_returned(true);
-	else if (last_number == 0)
+		wt_statement_returned(WT_END_NOW);
+	else if (!session_ready)
 	{
-		/* The transaction that set up the session: what it cost is not the first statement's. */
+		/* What that cost is not the first statement's, and only now has a user and a database. */
+		session_ready = true;
 		wt_recorder_cut();
 		wt_cells_name_statement(id_of(0));
 		note_message();
@@ -358,6 +394,12 @@ follow_leader(int leader_procnumber)
 {
 	WtStatementId id = wt_slots->slots[leader_procnumber].statements.current;
 
+	/* The leader is not a client backend, and has no statements. */
+	if (!OidIsValid(id.userid))
+	{
+		id.userid = ProcGlobal->allProcs[leader_procnumber].roleId;
+		id.dbid = ProcGlobal->allProcs[leader_procnumber].databaseId;
+	}
 	wt_cells_begin_statement(id, true);
 	wt_statement = (WtStatement){.phase = WT_STATEMENT_RUNNING, .queryid = id.queryid};
 	wt_profile_follow_leader(leader_procnumber);

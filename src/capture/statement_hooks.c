@@ -53,6 +53,21 @@ in_explicit_block(void)
 	return saw_begin && IsTransactionBlock();
 }
 
+/* When a statement ends whose plan is about to run, or has just run, in the active portal. */
+static WtStatementEnd
+end_of(const PlannedStmt *plan, bool in_block)
+{
+	if (!in_block)
+		return WT_END_WITH_TRANSACTION;
+
+	/* Rules can make several plans of one statement, and only a plain SELECT streams its rows. */
+	if (ActivePortal != NULL &&
+		(ActivePortal->holdStore != NULL ||
+		 (list_length(ActivePortal->stmts) > 1 && llast(ActivePortal->stmts) != plan)))
+		return WT_END_WHEN_IDLE;
+	return WT_END_NOW;
+}
+
 /* What a statement must not do on its way out of the timed path is done here. */
 static void
 reach_safe_point(void)
@@ -173,7 +188,7 @@ run_executor(WT_EXECUTOR_RUN_PARAMS)
 		unfinished_query = query;
 	else
 	{
-		wt_statement_returned(in_explicit_block());
+		wt_statement_returned(end_of(plan, in_explicit_block()));
 		reach_safe_point();
 	}
 }
@@ -190,7 +205,7 @@ finish_executor(QueryDesc *query)
 
 	if (top_level)
 	{
-		wt_statement_returned(in_explicit_block());
+		wt_statement_returned(end_of(query->plannedstmt, in_explicit_block()));
 		reach_safe_point();
 	}
 }
@@ -237,7 +252,7 @@ process_top_level_utility(UTILITY_PARAMS)
 
 	/* A block that has failed was aborted then, and no callback will follow. */
 	bool awaits_callback = ends_transaction(plan->utilityStmt) && !IsAbortedTransactionBlockState();
-	bool ended = block_open || ends_transaction(plan->utilityStmt);
+	WtStatementEnd end = end_of(plan, block_open || ends_transaction(plan->utilityStmt));
 
 	wt_statement_starting(queryid, text);
 	wt_statement_running(queryid, text);
@@ -253,7 +268,7 @@ process_top_level_utility(UTILITY_PARAMS)
 	PG_CATCH();
 	{
 		in_utility = false;
-		wt_statement_returned(false);
+		wt_statement_returned(WT_END_WITH_TRANSACTION);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
@@ -262,7 +277,7 @@ process_top_level_utility(UTILITY_PARAMS)
 
 	/* COMMIT has only asked for the commit, and goes on running until that is done. */
 	if (!awaits_callback)
-		wt_statement_returned(ended);
+		wt_statement_returned(end);
 	reach_safe_point();
 }
 

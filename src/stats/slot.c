@@ -38,7 +38,7 @@ bool
 wt_backend_type_is_foreground(const char *backend_type)
 {
 	return strcmp(backend_type, "client backend") == 0 ||
-		   strcmp(backend_type, "parallel worker") == 0;
+		   strcmp(backend_type, WT_PARALLEL_WORKER) == 0;
 }
 
 static void

@@ -57,6 +57,24 @@ slot_is_current(const volatile WtSharedSlot *slot)
 	return current;
 }
 
+/*
+ * Copy the current wait, and say whether the figures that go with it count.  If
+ * the owner takes in the reset meanwhile, the wait may be a later one, whose
+ * forerunners are in the entries.  That can happen only once under the lock.
+ */
+static uint64
+copy_wait_and_standing(const WtSharedSlot *slot, WtWait *wait, bool *current)
+{
+	uint64 version;
+
+	do
+	{
+		*current = slot_is_current(slot);
+		version = wt_slot_copy_wait(slot, wait);
+	} while (!*current && slot_is_current(slot));
+	return version;
+}
+
 /* Pairs with add_entry() in booking.c. */
 static int
 count_entries(const volatile WtSharedSlot *slot)
@@ -231,7 +249,7 @@ wt_slot_copy(int procnumber, WtSlotCopy *copy)
 {
 	const WtSharedSlot *slot = &wt_slots->slots[procnumber];
 	bool own_reset_seen = slot->own_reset_seen_ns == slot->own_reset_ns;
-	bool current = slot_is_current(slot); /* its barrier serves the line above too */
+	bool current;
 	WtWait wait;
 	WtKey true_key;
 	uint64 version;
@@ -239,7 +257,9 @@ wt_slot_copy(int procnumber, WtSlotCopy *copy)
 	Seen seen;
 
 	copy->now_ns = wt_clock_now();
-	version = wt_slot_copy_wait(slot, &wait);
+
+	/* Its barriers also put the entries after own_reset_seen. */
+	version = copy_wait_and_standing(slot, &wait, &current);
 	queryid = slot->statements.current.queryid;
 	true_key = wait.key;
 	copy->running_ns =
@@ -293,10 +313,10 @@ try_copy_cells(int procnumber, WtStatementId *id, WtCell *cells, int *ncells)
 {
 	const WtSharedSlot *slot = &wt_slots->slots[procnumber];
 	const WtSharedCells *shared = &slot->statements;
-	bool current = slot_is_current(slot);
+	bool current;
 	uint64 now_ns = wt_clock_now();
 	WtWait wait;
-	uint64 version = wt_slot_copy_wait(slot, &wait);
+	uint64 version = copy_wait_and_standing(slot, &wait, &current);
 	int nentries = current ? count_entries(slot) : 0;
 	WtCell *running;
 	Seen seen;

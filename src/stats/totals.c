@@ -154,6 +154,11 @@ wt_totals_reset(void)
 	totals->nbackend_types = 0;
 	totals->used = 0;
 	memset(totals->lookup, 0, sizeof(totals->lookup));
+
+	/* Background workers can have a new type each, and must not crowd these out. */
+	for (int type = 0; type < BACKEND_NUM_TYPES; type++)
+		(void) find_backend_type(GetBackendTypeDesc(type));
+	(void) find_backend_type(WT_PARALLEL_WORKER);
 }
 
 static const char *
