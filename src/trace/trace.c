@@ -56,7 +56,7 @@ find_obstacle(void)
 
 	if (wt_trace_settings.memory_kb == 0)
 		return &no_memory;
-	return wt_worker_is_registered() ? NULL : &no_worker;
+	return wt_worker_is_assured() ? NULL : &no_worker;
 }
 
 void

@@ -52,7 +52,7 @@ typedef struct Round
 } Round;
 
 static WtSharedWorker *worker;
-static bool registered;
+static bool assured; /* that the rings will be drained */
 
 PGDLLEXPORT void wt_worker_main(Datum argument);
 
@@ -271,9 +271,16 @@ wt_worker_init(void)
 	if (wt_trace_settings.memory_kb == 0)
 		return;
 
+	/* A single-user backend has no workers, and drains its own ring as it exits. */
+	if (!IsPostmasterEnvironment)
+	{
+		assured = true;
+		return;
+	}
+
 	/* This only logs it when max_worker_processes leaves no room; the list tells. */
 	RegisterBackgroundWorker(&definition);
-	registered = BackgroundWorkerList.head.next != latest;
+	assured = BackgroundWorkerList.head.next != latest;
 }
 
 int
@@ -283,9 +290,9 @@ wt_worker_pid(void)
 }
 
 bool
-wt_worker_is_registered(void)
+wt_worker_is_assured(void)
 {
-	return registered;
+	return assured;
 }
 
 bool

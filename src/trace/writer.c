@@ -422,7 +422,7 @@ acquire_ring(WtAnchor now)
 	}
 
 	wt_control_set_untraced(writer.demand.until_ns);
-	if (!wt_worker_is_registered() || (ring = wt_ring_claim()) == NULL)
+	if (!wt_worker_is_assured() || (ring = wt_ring_claim()) == NULL)
 		return false;
 
 	describe_owner(&ring->owner, now);
