@@ -19,6 +19,9 @@ extern bool wt_imports_has(const char *symbol);
 extern const char *wt_imports_rebind(const List *tables);
 extern const char *wt_imports_verify(void);
 
+/* Whether wt_imports_verify() would find nothing; safe in the timed path. */
+extern bool wt_imports_are_intact(void);
+
 extern List *wt_imports_libraries(const char *with_symbol, const char *without_symbol);
 
 #endif /* WT_IMPORT_SLOTS_H */

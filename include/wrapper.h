@@ -10,6 +10,9 @@
  * then continues it.  Those rules mirror PostgreSQL's code; each names the
  * function it follows.
  *
+ * When the core hook bounds the waits, a few wrappers are installed all the
+ * same.  They then leave the recorder alone, and only take notes for traces.
+ *
  * Wrappers are part of the timed path (recorder.h).
  */
 #ifndef WT_WRAPPER_H
@@ -17,6 +20,8 @@
 
 #include "import_slots.h"
 #include "recorder.h"
+#include "source.h"
+#include "trace_detail.h"
 
 #define WT_IMPORT(symbol, wrapper) \
 	{ \
@@ -26,6 +31,7 @@
 /* Each prepares its wrappers and returns their imports, which end with a null symbol. */
 extern const WtImport *wt_sleep_wrappers_prepare(void);
 extern const WtImport *wt_file_wrappers_prepare(void);
+extern const WtImport *wt_wake_wrappers_prepare(void);
 
 /* Between an epoll_wait() that saw the latch's descriptor and the read() that empties it. */
 extern bool wt_drain_expected;
@@ -48,6 +54,13 @@ static inline bool
 wt_begin_any(uint32 event)
 {
 	return event != 0 && wt_recorder_begin(event);
+}
+
+static inline void
+wt_end_call(bool final)
+{
+	wt_recorder_end(final);
+	wt_detail_end();
 }
 
 /*
@@ -74,7 +87,7 @@ wt_begin_any(uint32 event)
 		if (!(begin)) \
 			return call; \
 		result = call; \
-		wt_recorder_end(is_final); \
+		wt_end_call(is_final); \
 		return result; \
 	} while (0)
 

@@ -11,6 +11,7 @@
 
 #include "recorder.h"
 #include "source.h"
+#include "trace_detail.h"
 
 typedef void (*WaitEventHook)(uint32 wait_event_info);
 
@@ -31,7 +32,10 @@ static void
 end_wait(uint32 event)
 {
 	if (wt_in_main_thread)
+	{
 		wt_recorder_end(true);
+		wt_detail_end();
+	}
 	if (previous_end_hook)
 		previous_end_hook(event);
 }
@@ -45,6 +49,7 @@ wt_core_install(void)
 	if (begin_hook == NULL || end_hook == NULL)
 		return "The server was built without the wait event hooks.";
 
+	wt_detail.core_lwlock = dlsym(RTLD_DEFAULT, "wait_event_lwlock");
 	previous_begin_hook = *begin_hook;
 	previous_end_hook = *end_hook;
 	*begin_hook = begin_wait;

@@ -35,6 +35,37 @@ static ssize_t (*real_copy_file_range)(int, off_t *, int, off_t *, size_t, unsig
 static int (*real_io_uring_submit)(void *);
 static int (*real_io_uring_wait_cqes)(void *, void *, unsigned int, void *, void *);
 
+/* Inside a wait that the core hook has begun, a call is only of interest to a trace. */
+static inline bool
+begin_call(uint32 event)
+{
+	if (unlikely(wt_source == WT_SOURCE_CORE))
+		return event != 0 && wt_detail.open && wt_in_main_thread;
+	return wt_begin_any(event);
+}
+
+static inline void
+end_call(bool final, int fd, int64 offset, int64 bytes)
+{
+	if (likely(wt_source != WT_SOURCE_CORE))
+		wt_recorder_end(final);
+	if (unlikely(wt_detail.open))
+		wt_detail_note_transfer(fd, offset, bytes);
+}
+
+/* WT_RETURN_TIMED(), with the members of a WtTransfer, which can use "result" too. */
+#define RETURN_TRANSFER(begin, call, is_final, fd, offset, bytes) \
+	do \
+	{ \
+		__typeof__(call) result; \
+\
+		if (!(begin)) \
+			return call; \
+		result = call; \
+		end_call(is_final, fd, offset, bytes); \
+		return result; \
+	} while (0)
+
 /*
  * The word stays set while an error raised inside a wait is logged, and while a
  * signal handler runs, so a transfer counts only under an I/O event.
@@ -42,7 +73,7 @@ static int (*real_io_uring_wait_cqes)(void *, void *, unsigned int, void *, void
 static inline bool
 begin_transfer(uint32 event)
 {
-	return WT_EVENT_CLASS(event) == PG_WAIT_IO && wt_recorder_begin(event);
+	return WT_EVENT_CLASS(event) == PG_WAIT_IO && begin_call(event);
 }
 
 /* Reads */
@@ -53,7 +84,7 @@ WT_WRAPPER(ssize_t, wrap_read, read, (int fd, void *buffer, size_t bytes), (fd, 
 
 	if (wt_is_drain(event))
 		return wt_end_drain(read(fd, buffer, bytes));
-	WT_RETURN_TIMED(begin_transfer(event), read(fd, buffer, bytes), true);
+	RETURN_TRANSFER(begin_transfer(event), read(fd, buffer, bytes), true, fd, -1, result);
 }
 
 WT_WRAPPER(ssize_t, wrap_read_chk, real_read_chk, (int fd, void *buffer, size_t bytes, size_t buffer_size), (fd, buffer, bytes, buffer_size))
@@ -62,34 +93,34 @@ WT_WRAPPER(ssize_t, wrap_read_chk, real_read_chk, (int fd, void *buffer, size_t 
 
 	if (wt_is_drain(event))
 		return wt_end_drain(real_read_chk(fd, buffer, bytes, buffer_size));
-	WT_RETURN_TIMED(begin_transfer(event), real_read_chk(fd, buffer, bytes, buffer_size), true);
+	RETURN_TRANSFER(begin_transfer(event), real_read_chk(fd, buffer, bytes, buffer_size), true, fd, -1, result);
 }
 
 WT_WRAPPER(ssize_t, wrap_pread, pread, (int fd, void *buffer, size_t bytes, off_t offset), (fd, buffer, bytes, offset))
 {
-	WT_RETURN_TIMED(begin_transfer(wt_current_event()), pread(fd, buffer, bytes, offset), true);
+	RETURN_TRANSFER(begin_transfer(wt_current_event()), pread(fd, buffer, bytes, offset), true, fd, offset, result);
 }
 
 WT_WRAPPER(ssize_t, wrap_pread_chk, real_pread_chk, (int fd, void *buffer, size_t bytes, off_t offset, size_t buffer_size), (fd, buffer, bytes, offset, buffer_size))
 {
-	WT_RETURN_TIMED(begin_transfer(wt_current_event()),
-					real_pread_chk(fd, buffer, bytes, offset, buffer_size), true);
+	RETURN_TRANSFER(begin_transfer(wt_current_event()),
+					real_pread_chk(fd, buffer, bytes, offset, buffer_size), true, fd, offset, result);
 }
 
 WT_WRAPPER(ssize_t, wrap_preadv, preadv, (int fd, const struct iovec *vectors, int count, off_t offset), (fd, vectors, count, offset))
 {
-	WT_RETURN_TIMED(begin_transfer(wt_current_event()), preadv(fd, vectors, count, offset), true);
+	RETURN_TRANSFER(begin_transfer(wt_current_event()), preadv(fd, vectors, count, offset), true, fd, offset, result);
 }
 
 WT_WRAPPER(char *, wrap_fgets, fgets, (char *line, int size, FILE *file), (line, size, file))
 {
-	WT_RETURN_TIMED(begin_transfer(wt_current_event()), fgets(line, size, file), true);
+	RETURN_TRANSFER(begin_transfer(wt_current_event()), fgets(line, size, file), true, -1, -1, -1);
 }
 
 WT_WRAPPER(char *, wrap_fgets_chk, real_fgets_chk, (char *line, size_t line_size, int size, FILE *file), (line, line_size, size, file))
 {
-	WT_RETURN_TIMED(begin_transfer(wt_current_event()), real_fgets_chk(line, line_size, size, file),
-					true);
+	RETURN_TRANSFER(begin_transfer(wt_current_event()), real_fgets_chk(line, line_size, size, file),
+					true, -1, -1, -1);
 }
 
 /* Writes */
@@ -99,9 +130,10 @@ WT_WRAPPER(ssize_t, wrap_write, write, (int fd, const void *buffer, size_t bytes
 {
 	uint32 event = wt_current_event();
 
-	WT_RETURN_TIMED(fd != STDERR_FILENO && begin_transfer(event), write(fd, buffer, bytes),
+	RETURN_TRANSFER(fd != STDERR_FILENO && begin_transfer(event), write(fd, buffer, bytes),
 					event != WAIT_EVENT_TWOPHASE_FILE_WRITE || bytes == sizeof(pg_crc32c) ||
-						result != (ssize_t) bytes);
+						result != (ssize_t) bytes,
+					fd, -1, result);
 }
 
 /* FileZero() may have stopped after a full vector; a write elsewhere shows that it did. */
@@ -135,22 +167,22 @@ WT_WRAPPER(ssize_t, wrap_pwrite, pwrite, (int fd, const void *buffer, size_t byt
 {
 	uint32 event = wt_current_event();
 
-	WT_RETURN_TIMED(begin_positioned_write(event, fd, offset), pwrite(fd, buffer, bytes, offset),
-					positioned_write_is_last(event, fd, offset, 1, result));
+	RETURN_TRANSFER(begin_positioned_write(event, fd, offset), pwrite(fd, buffer, bytes, offset),
+					positioned_write_is_last(event, fd, offset, 1, result), fd, offset, result);
 }
 
 WT_WRAPPER(ssize_t, wrap_pwritev, pwritev, (int fd, const struct iovec *vectors, int count, off_t offset), (fd, vectors, count, offset))
 {
 	uint32 event = wt_current_event();
 
-	WT_RETURN_TIMED(begin_positioned_write(event, fd, offset), pwritev(fd, vectors, count, offset),
-					positioned_write_is_last(event, fd, offset, count, result));
+	RETURN_TRANSFER(begin_positioned_write(event, fd, offset), pwritev(fd, vectors, count, offset),
+					positioned_write_is_last(event, fd, offset, count, result), fd, offset, result);
 }
 
 WT_WRAPPER(ssize_t, wrap_copy_file_range, real_copy_file_range, (int from, off_t *from_offset, int to, off_t *to_offset, size_t bytes, unsigned int flags), (from, from_offset, to, to_offset, bytes, flags))
 {
-	WT_RETURN_TIMED(begin_transfer(wt_current_event()),
-					real_copy_file_range(from, from_offset, to, to_offset, bytes, flags), true);
+	RETURN_TRANSFER(begin_transfer(wt_current_event()),
+					real_copy_file_range(from, from_offset, to, to_offset, bytes, flags), true, to, -1, result);
 }
 
 /* Syncs and other file operations.  PostgreSQL retries most of these after EINTR. */
@@ -176,58 +208,74 @@ WT_WRAPPER(int, wrap_fsync, fsync, (int fd), (fd))
 {
 	uint32 event = wt_current_event();
 
-	WT_RETURN_TIMED(wt_begin_any(event), fsync(fd), fsync_is_last(event, fd, result));
+	RETURN_TRANSFER(begin_call(event), fsync(fd), fsync_is_last(event, fd, result), fd, -1, -1);
 }
 
 WT_WRAPPER(int, wrap_rename, rename, (const char *from, const char *to), (from, to))
 {
 	uint32 event = wt_current_event();
 
-	WT_RETURN_TIMED(event == WAIT_EVENT_RELATION_MAP_REPLACE && wt_begin_any(event), rename(from, to),
-					result < 0 || !enableFsync);
+	RETURN_TRANSFER(event == WAIT_EVENT_RELATION_MAP_REPLACE && begin_call(event), rename(from, to),
+					result < 0 || !enableFsync, -1, -1, -1);
 }
 
 WT_WRAPPER(int, wrap_fdatasync, fdatasync, (int fd), (fd))
 {
-	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), fdatasync(fd), !wt_interrupted(result));
+	RETURN_TRANSFER(begin_call(wt_current_event()), fdatasync(fd), !wt_interrupted(result), fd, -1, -1);
+}
+
+/* Of a call that acts on a range, where a length of zero means the rest of the file. */
+static inline int64
+range_bytes(int result, off_t bytes)
+{
+	return result == 0 && bytes > 0 ? bytes : -1;
 }
 
 WT_WRAPPER(int, wrap_sync_file_range, sync_file_range, (int fd, off_t offset, off_t bytes, unsigned int flags), (fd, offset, bytes, flags))
 {
-	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), sync_file_range(fd, offset, bytes, flags),
-					!wt_interrupted(result));
+	RETURN_TRANSFER(begin_call(wt_current_event()), sync_file_range(fd, offset, bytes, flags),
+					!wt_interrupted(result), fd, offset, range_bytes(result, bytes));
 }
 
 WT_WRAPPER(int, wrap_msync, msync, (void *address, size_t bytes, int flags), (address, bytes, flags))
 {
-	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), msync(address, bytes, flags), true);
+	RETURN_TRANSFER(begin_call(wt_current_event()), msync(address, bytes, flags), true, -1, -1, -1);
 }
 
 WT_WRAPPER(int, wrap_ftruncate, ftruncate, (int fd, off_t bytes), (fd, bytes))
 {
-	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), ftruncate(fd, bytes), !wt_interrupted(result));
+	RETURN_TRANSFER(begin_call(wt_current_event()), ftruncate(fd, bytes), !wt_interrupted(result), fd, -1, -1);
 }
 
 WT_WRAPPER(int, wrap_posix_fadvise, posix_fadvise, (int fd, off_t offset, off_t bytes, int advice), (fd, offset, bytes, advice))
 {
-	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), posix_fadvise(fd, offset, bytes, advice), true);
+	RETURN_TRANSFER(begin_call(wt_current_event()), posix_fadvise(fd, offset, bytes, advice), true, fd, offset, range_bytes(result, bytes));
 }
 
 /* FileFallocate() reports each retry as a new wait; dsm_impl_posix_resize() blocks signals. */
 WT_WRAPPER(int, wrap_posix_fallocate, posix_fallocate, (int fd, off_t offset, off_t bytes), (fd, offset, bytes))
 {
-	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), posix_fallocate(fd, offset, bytes), true);
+	RETURN_TRANSFER(begin_call(wt_current_event()), posix_fallocate(fd, offset, bytes), true, fd, offset, range_bytes(result, bytes));
 }
 
 WT_WRAPPER(int, wrap_io_uring_submit, real_io_uring_submit, (void *ring), (ring))
 {
-	WT_RETURN_TIMED(wt_begin_any(wt_current_event()), real_io_uring_submit(ring), true);
+	RETURN_TRANSFER(begin_call(wt_current_event()), real_io_uring_submit(ring), true, -1, -1, -1);
 }
 
 WT_WRAPPER(int, wrap_io_uring_wait_cqes, real_io_uring_wait_cqes, (void *ring, void *completions, unsigned int count, void *timeout, void *signals), (ring, completions, count, timeout, signals))
 {
-	WT_RETURN_TIMED(wt_begin_any(wt_current_event()),
-					real_io_uring_wait_cqes(ring, completions, count, timeout, signals), true);
+	RETURN_TRANSFER(begin_call(wt_current_event()),
+					real_io_uring_wait_cqes(ring, completions, count, timeout, signals), true, -1, -1, -1);
+}
+
+/* Not a wait, but the descriptor's number may next be another file's, whatever the capture is then. */
+static int
+wrap_close(int fd)
+{
+	if (unlikely(wt_descriptors_noted))
+		wt_detail_forget_descriptor(fd);
+	return close(fd);
 }
 
 const WtImport *
@@ -264,6 +312,7 @@ wt_file_wrappers_prepare(void)
 		WT_IMPORT("posix_fallocate64", wrap_posix_fallocate),
 		WT_IMPORT("io_uring_submit", wrap_io_uring_submit),
 		WT_IMPORT("io_uring_wait_cqes", wrap_io_uring_wait_cqes),
+		WT_IMPORT("close", wrap_close),
 		{NULL, NULL},
 	};
 

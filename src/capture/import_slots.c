@@ -283,8 +283,8 @@ wt_imports_rebind(const List *tables)
 }
 
 /* Another library can rebind the same slots later, and nothing would tell us. */
-const char *
-wt_imports_verify(void)
+static const ImportSlot *
+find_taken_slot(void)
 {
 	ListCell *cell;
 
@@ -293,10 +293,26 @@ wt_imports_verify(void)
 		const ImportSlot *slot = lfirst(cell);
 
 		if (*slot->address != (void *) slot->import->wrapper)
-			return psprintf("Library \"%s\" has taken the import slot of \"%s\".",
-							library_at(*slot->address), slot->import->symbol);
+			return slot;
 	}
 	return NULL;
+}
+
+bool
+wt_imports_are_intact(void)
+{
+	return find_taken_slot() == NULL;
+}
+
+const char *
+wt_imports_verify(void)
+{
+	const ImportSlot *slot = find_taken_slot();
+
+	if (slot == NULL)
+		return NULL;
+	return psprintf("Library \"%s\" has taken the import slot of \"%s\".",
+					library_at(*slot->address), slot->import->symbol);
 }
 
 /* The paths of other loaded libraries that import one symbol and not another, which may be NULL. */

@@ -77,11 +77,47 @@ latch_ends_wait(const Latch *latch)
 	return latch != NULL ? latch->is_set : AmStartupProcess();
 }
 
+/* The executable's only caller of epoll_wait() puts a WaitEvent in each. */
+static inline bool
+includes_latch(const struct epoll_event *events, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (((const WaitEvent *) events[i].data.ptr)->events == WL_LATCH_SET)
+			return true;
+	return false;
+}
+
+static inline void
+note_poll(const Latch *signalled_latch, int timeout)
+{
+	if (likely(!wt_detail.open))
+		return;
+	wt_detail.polled = true;
+	if (timeout != 0)
+		wt_detail.latch = signalled_latch;
+}
+
+/* Stands in for the next wrapper when the core hook bounds the waits. */
+static int
+watch_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
+{
+	const Latch *latch;
+	int result;
+
+	if (likely(!wt_detail.open) || !wt_in_main_thread)
+		return epoll_wait(epoll_fd, events, max_events, timeout);
+
+	latch = awaited_latch();
+	result = epoll_wait(epoll_fd, events, max_events, timeout);
+	note_poll(result == 1 && includes_latch(events, result) ? latch : NULL, timeout);
+	return result;
+}
+
 WT_WRAPPER(int, wrap_epoll_wait, epoll_wait, (int epoll_fd, struct epoll_event *events, int max_events, int timeout), (epoll_fd, events, max_events, timeout))
 {
 	const Latch *latch;
-	bool saw_latch = false;
-	bool saw_other = false;
+	bool saw_latch;
+	bool saw_other;
 	int result;
 
 	if (!wt_begin_any(wt_current_event()))
@@ -89,15 +125,9 @@ WT_WRAPPER(int, wrap_epoll_wait, epoll_wait, (int epoll_fd, struct epoll_event *
 
 	latch = awaited_latch();
 	result = epoll_wait(epoll_fd, events, max_events, timeout);
-
-	/* The executable's only caller puts a WaitEvent in each. */
-	for (int i = 0; i < result; i++)
-	{
-		if (((const WaitEvent *) events[i].data.ptr)->events == WL_LATCH_SET)
-			saw_latch = true;
-		else
-			saw_other = true;
-	}
+	saw_latch = includes_latch(events, result);
+	saw_other = result > (saw_latch ? 1 : 0);
+	note_poll(saw_latch && !saw_other ? latch : NULL, timeout);
 
 	/* A zero timeout is the last look at the sockets once the latch is set. */
 	wt_drain_expected = saw_latch;
@@ -107,7 +137,7 @@ WT_WRAPPER(int, wrap_epoll_wait, epoll_wait, (int epoll_fd, struct epoll_event *
 		drain.latch = latch;
 	}
 	else
-		wt_recorder_end(!wt_interrupted(result) || timeout == 0 || latch_ends_wait(latch));
+		wt_end_call(!wt_interrupted(result) || timeout == 0 || latch_ends_wait(latch));
 	return result;
 }
 
@@ -115,7 +145,7 @@ ssize_t
 wt_end_drain(ssize_t result)
 {
 	wt_drain_expected = false;
-	wt_recorder_end(drain.wait_is_over || latch_ends_wait(drain.latch));
+	wt_end_call(drain.wait_is_over || latch_ends_wait(drain.latch));
 	return result;
 }
 
@@ -132,11 +162,24 @@ semaphore_wait_is_over(uint32 event)
 	return !MyProc->procArrayGroupMember && !MyProc->clogGroupMember;
 }
 
+static inline bool
+begin_semaphore_wait(uint32 event, bool own)
+{
+	bool begun;
+
+	if (event == 0 || unlikely(!wt_in_main_thread))
+		return false;
+	wt_detail.on_own_semaphore = own;
+	begun = wt_recorder_begin(event);
+	wt_detail.on_own_semaphore = false;
+	return begun;
+}
+
 WT_WRAPPER(int, wrap_sem_wait, sem_wait, (sem_t * semaphore), (semaphore))
 {
 	uint32 event = wt_current_event();
 
-	WT_RETURN_TIMED(wt_begin_any(event), sem_wait(semaphore),
+	WT_RETURN_TIMED(begin_semaphore_wait(event, MyProc != NULL && (void *) MyProc->sem == semaphore), sem_wait(semaphore),
 					!wt_interrupted(result) && semaphore_wait_is_over(event));
 }
 
@@ -144,7 +187,7 @@ WT_WRAPPER(int, wrap_semop, semop, (int set, struct sembuf *operations, size_t c
 {
 	uint32 event = wt_current_event();
 
-	WT_RETURN_TIMED(operations->sem_op < 0 && wt_begin_any(event), semop(set, operations, count),
+	WT_RETURN_TIMED(operations->sem_op < 0 && begin_semaphore_wait(event, true), semop(set, operations, count),
 					!wt_interrupted(result) && semaphore_wait_is_over(event));
 }
 
@@ -180,8 +223,12 @@ wt_sleep_wrappers_prepare(void)
 		WT_IMPORT("system", wrap_system),
 		{NULL, NULL},
 	};
+	static const WtImport beside_hook[] = {
+		WT_IMPORT("epoll_wait", watch_epoll_wait),
+		{NULL, NULL},
+	};
 
 	previous_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = find_recovery_latch;
-	return imports;
+	return wt_source == WT_SOURCE_CORE ? beside_hook : imports;
 }

@@ -97,7 +97,14 @@ install_source(void)
 	const char *problem = NULL;
 
 	if (wt_source_setting != WT_SOURCE_IMPORTS && (problem = wt_core_install()) == NULL)
+	{
 		wt_source = WT_SOURCE_CORE;
+		if (wt_source_setting == WT_SOURCE_AUTO && (problem = wt_wrappers_install()) != NULL)
+			ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("wait_timing cannot add files and wakers to traces on this server"),
+					errdetail("%s", problem),
+					errhint("Remove the cause, or set \"wait_timing.source\" to \"core\"."));
+	}
 	else if (wt_source_setting != WT_SOURCE_CORE && (problem = wt_wrappers_install()) == NULL)
 		wt_source = WT_SOURCE_IMPORTS;
 	else if (wt_source_setting != WT_SOURCE_AUTO)

@@ -19,6 +19,7 @@ static const char *const required_imports[][4] = {
 	{"pread", "pread64", "__pread_chk", "__pread64_chk"},
 	{"write"},
 	{"pwrite", "pwrite64"},
+	{"close"},
 	{"fsync"},
 	{"fdatasync"},
 	{"nanosleep", "select"},
@@ -43,5 +44,5 @@ wt_wrappers_install(void)
 							required_imports[i][0]);
 	}
 
-	return wt_imports_rebind(list_make2((void *) wt_sleep_wrappers_prepare(), (void *) wt_file_wrappers_prepare()));
+	return wt_imports_rebind(list_make3((void *) wt_sleep_wrappers_prepare(), (void *) wt_file_wrappers_prepare(), (void *) wt_wake_wrappers_prepare()));
 }

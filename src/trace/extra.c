@@ -4,18 +4,28 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+
+#include "compat.h"
 #include "trace_extra.h"
+#include "trace_stack.h"
+
+/* Returns the end of what it wrote. */
+static inline char *
+put_numbers(char *out, const uint64 *numbers, int count)
+{
+	for (int i = 0; i < count; i++)
+		out = wt_varint_put(out, numbers[i]);
+	return out;
+}
 
 void
 wt_extra_put_numbers(WtEncoder *encoder, WtExtraTag tag, const uint64 *numbers, int count)
 {
 	char value[WT_EXTRA_MAX_NUMBERS * WT_VARINT_MAX_BYTES];
-	char *end = value;
 
 	Assert(count <= WT_EXTRA_MAX_NUMBERS);
-	for (int i = 0; i < count; i++)
-		end = wt_varint_put(end, numbers[i]);
-	wt_encoder_extra(encoder, tag, value, end - value);
+	wt_encoder_extra(encoder, tag, value, put_numbers(value, numbers, count) - value);
 }
 
 bool
@@ -25,6 +35,101 @@ wt_extra_get_numbers(WtBytes value, uint64 *numbers, int count)
 		if (!wt_varint_get(&value, &numbers[i]))
 			return false;
 	return true;
+}
+
+/*
+ * The numbers of databases and relations mean something only in their own
+ * cluster, and a file can be read in another.
+ */
+static uint32
+relation_reference(WtEncoder *encoder, WtRelationFork relation)
+{
+	uint64 numbers[] = {GetSystemIdentifier(), relation.database, relation.relfilenode,
+						relation.fork, relation.temporary};
+	char value[lengthof(numbers) * WT_VARINT_MAX_BYTES];
+
+	return wt_encoder_string(encoder, value, put_numbers(value, numbers, lengthof(numbers)) - value);
+}
+
+static void
+encode_blocks(WtEncoder *encoder, const WtBlocksExtra *extra)
+{
+	bool located = BlockNumberIsValid(extra->block);
+	uint64 numbers[] = {relation_reference(encoder, extra->relation), extra->bytes + 1,
+						located ? extra->block + 1 : 0, Max(extra->bytes, 0) / BLCKSZ};
+
+	wt_extra_put_numbers(encoder, WT_EXTRA_BLOCKS, numbers, lengthof(numbers));
+}
+
+static void
+encode_file(WtEncoder *encoder, const WtFileExtra *extra, size_t size)
+{
+	size_t length = size - offsetof(WtFileExtra, name);
+	uint64 numbers[] = {length > 0 ? wt_encoder_string(encoder, extra->name, length) : 0,
+						extra->bytes + 1, extra->offset + 1};
+
+	wt_extra_put_numbers(encoder, WT_EXTRA_FILE, numbers, lengthof(numbers));
+}
+
+static void
+encode_lock(WtEncoder *encoder, const WtLockExtra *extra)
+{
+	char cluster[WT_VARINT_MAX_BYTES];
+	size_t length = wt_varint_put(cluster, GetSystemIdentifier()) - cluster;
+	uint64 numbers[] = {wt_encoder_string(encoder, cluster, length), extra->mode, extra->fields[0], extra->fields[1], extra->fields[2], extra->fields[3]};
+
+	wt_extra_put_numbers(encoder, WT_EXTRA_LOCK, numbers, lengthof(numbers));
+}
+
+static void
+encode_lwlocks(WtEncoder *encoder, const WtLWLockExtra *extra)
+{
+	char value[(1 + lengthof(extra->locks) * WT_LWLOCK_NUMBERS) * WT_VARINT_MAX_BYTES];
+	char *end = wt_varint_put(value, extra->held);
+
+	for (uint64 i = 0; i <= Min(extra->held, WT_MAX_HELD_LWLOCKS); i++)
+	{
+		const WtLWLockUse *use = &extra->locks[i];
+		const char *name = wt_event_name(PG_WAIT_LWLOCK | use->tranche).name;
+		uint64 numbers[WT_LWLOCK_NUMBERS] = {
+			wt_encoder_string(encoder, name, strlen(name)),
+			use->mode,
+			use->place,
+			use->place == WT_PLACE_PAGE ? relation_reference(encoder, use->relation) : 0,
+			use->number,
+		};
+
+		end = put_numbers(end, numbers, lengthof(numbers));
+	}
+	wt_encoder_extra(encoder, WT_EXTRA_LWLOCK, value, end - value);
+}
+
+static void
+encode_waker(WtEncoder *encoder, const WtWakerExtra *extra)
+{
+	uint64 numbers[] = {extra->pid, 0, extra->wakeup_ns};
+
+	if (extra->queryid != 0)
+		numbers[1] = wt_encoder_string(encoder, &extra->queryid, sizeof(extra->queryid));
+	wt_extra_put_numbers(encoder, WT_EXTRA_WAKER, numbers, lengthof(numbers));
+}
+
+/* The names go into the file, so that it needs neither this binary nor this server. */
+static void
+encode_stack(WtEncoder *encoder, const WtFrame *frames, size_t count)
+{
+	char references[WT_MAX_FRAMES * WT_VARINT_MAX_BYTES];
+	char *end = references;
+	uint64 stack;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		const char *name = wt_frame_name(frames[i]);
+
+		end = wt_varint_put(end, wt_encoder_string(encoder, name, strlen(name)));
+	}
+	stack = wt_encoder_string(encoder, references, end - references);
+	wt_extra_put_numbers(encoder, WT_EXTRA_STACK, &stack, 1);
 }
 
 void
@@ -37,6 +142,24 @@ wt_extra_encode(WtEncoder *encoder, WtExtraTag tag, WtBytes value)
 		case WT_EXTRA_PARTIAL:
 			wt_extra_put_numbers(encoder, tag, (const uint64 *) value.data,
 								 (int) (value.length / sizeof(uint64)));
+			break;
+		case WT_EXTRA_BLOCKS:
+			encode_blocks(encoder, (const WtBlocksExtra *) value.data);
+			break;
+		case WT_EXTRA_FILE:
+			encode_file(encoder, (const WtFileExtra *) value.data, value.length);
+			break;
+		case WT_EXTRA_LOCK:
+			encode_lock(encoder, (const WtLockExtra *) value.data);
+			break;
+		case WT_EXTRA_LWLOCK:
+			encode_lwlocks(encoder, (const WtLWLockExtra *) value.data);
+			break;
+		case WT_EXTRA_WAKER:
+			encode_waker(encoder, (const WtWakerExtra *) value.data);
+			break;
+		case WT_EXTRA_STACK:
+			encode_stack(encoder, (const WtFrame *) value.data, value.length / sizeof(WtFrame));
 			break;
 	}
 }

@@ -1,0 +1,194 @@
+/*
+ * waker.c
+ *	  Telling a traced process who woke it.
+ *
+ * Just before it wakes a traced process, the waker leaves a stamp in the
+ * sleeper's mailbox.  Several can do so at once, and one can die halfway, so a
+ * mailbox has no lock: a stamp carries a hash of itself and of the pid that it
+ * is meant for.  The sleeper believes it only if that matches and its time lies
+ * within the sleep, which also rules out stamps for an earlier owner of the slot.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "port/pg_bitutils.h"
+#include "storage/ipc.h"
+#include "utils/backend_status.h"
+
+#include "recorder.h"
+#include "shared.h"
+#include "statement.h"
+#include "trace_waker.h"
+#include "trace_writer.h"
+
+#define BITS_PER_WORD 64
+
+/* Odd, so that multiplying by it loses nothing. */
+#define HASH_MULTIPLIER UINT64CONST(0x9E3779B97F4A7C15)
+
+typedef struct Stamp
+{
+	uint64 at_ns;
+	int64 queryid;
+	int pid;
+	uint64 hash;
+} Stamp;
+
+/* Written by wakers. */
+typedef struct pg_attribute_aligned(64) SharedMailbox
+{
+	Stamp stamps[WT_WAKEUPS];
+}
+SharedMailbox;
+
+static pg_atomic_uint32 no_listeners;
+pg_atomic_uint32 *wt_waker_listeners = &no_listeners;
+
+/* By process number.  A process changes its own pid and bit only when its trace starts or stops. */
+static volatile SharedMailbox *mailboxes;
+static volatile int *listener_pids; /* or 0 */
+static pg_atomic_uint64 *listener_bits;
+
+static int nprocesses;
+static int nwords;
+static bool listening = false;
+
+static Size
+shared_size(void)
+{
+	nprocesses = wt_slot_count();
+	nwords = (nprocesses + BITS_PER_WORD - 1) / BITS_PER_WORD;
+	return nprocesses * (sizeof(SharedMailbox) + sizeof(int)) +
+		   (nwords + 1) * sizeof(pg_atomic_uint64);
+}
+
+static void
+shared_init(void *memory)
+{
+	SharedMailbox *first = memset(memory, 0, shared_size());
+
+	mailboxes = first;
+	listener_bits = (pg_atomic_uint64 *) (first + nprocesses);
+	wt_waker_listeners = (pg_atomic_uint32 *) (listener_bits + nwords);
+	listener_pids = (int *) (listener_bits + nwords + 1);
+	pg_atomic_init_u32(wt_waker_listeners, 0);
+	for (int i = 0; i < nwords; i++)
+		pg_atomic_init_u64(&listener_bits[i], 0);
+}
+
+void
+wt_waker_init(void)
+{
+	static const WtSharedArea area = {"wait_timing wakers", shared_size, shared_init};
+
+	wt_shared_add(&area);
+}
+
+void
+wt_waker_listen(bool listen)
+{
+	int me = MyProcNumber;
+	uint64 bit = UINT64CONST(1) << me % BITS_PER_WORD;
+
+	if (listen == listening)
+		return;
+	listening = listen;
+	listener_pids[me] = listen ? MyProcPid : 0;
+	if (listen)
+		pg_atomic_fetch_or_u64(&listener_bits[me / BITS_PER_WORD], bit);
+	else
+		pg_atomic_fetch_and_u64(&listener_bits[me / BITS_PER_WORD], ~bit);
+	pg_atomic_fetch_add_u32(wt_waker_listeners, listen ? 1 : -1);
+}
+
+static inline uint64
+mix(uint64 hash, uint64 value)
+{
+	hash = (hash ^ value) * HASH_MULTIPLIER;
+	return hash ^ (hash >> 32);
+}
+
+static inline uint64
+hash_stamp(const Stamp *stamp, int sleeper_pid)
+{
+	return mix(mix(mix(0, stamp->at_ns), stamp->queryid), (uint64) stamp->pid << 32 | sleeper_pid);
+}
+
+/*
+ * The tracker learns that a statement has given way to another only at the next
+ * wait or hook, and this is neither.  So leave the id out whenever it may have.
+ */
+static int64
+own_queryid(void)
+{
+	BackendState state = MyBEEntry != NULL ? MyBEEntry->st_state : STATE_IDLE;
+
+	if (wt_statement.queryid == 0 || wt_statement.phase == WT_STATEMENT_RUNNING)
+		return wt_statement.queryid;
+	if (proc_exit_inprogress || (state != STATE_RUNNING && state != STATE_DISABLED) ||
+		!wt_statement_is_in_this_message(wt_statement.phase))
+		return 0;
+
+	/* Its commit is still its own, but a transaction in progress may be parsing the next. */
+	return wt_statement.phase >= WT_STATEMENT_RETURNED && IsTransactionState() ? 0 : wt_statement.queryid;
+}
+
+/* The system call that follows orders this before the sleeper's read. */
+static void
+leave_stamp(int sleeper, int sleeper_pid, WtWakeup wakeup)
+{
+	Stamp stamp = {.queryid = own_queryid(), .pid = MyProcPid};
+
+	stamp.at_ns = wt_clock_now();
+	stamp.hash = hash_stamp(&stamp, sleeper_pid);
+	mailboxes[sleeper].stamps[wakeup] = stamp;
+}
+
+/* The semaphores of processes are an array, in the order of their numbers. */
+void
+wt_waker_stamp_semaphore(const void *semaphore)
+{
+	const PGPROC *procs = ProcGlobal->allProcs;
+	static uintptr_t first;
+	static uintptr_t stride = 0;
+	uintptr_t sleeper;
+	int pid;
+
+	if (unlikely(stride == 0))
+	{
+		first = (uintptr_t) procs[0].sem;
+		stride = (uintptr_t) procs[1].sem - first;
+	}
+	sleeper = ((uintptr_t) semaphore - first) / stride;
+	if (sleeper < (uintptr_t) nprocesses && (pid = listener_pids[sleeper]) != 0 &&
+		(const void *) procs[sleeper].sem == semaphore)
+		leave_stamp((int) sleeper, pid, WT_WAKEUP_SEMAPHORE);
+}
+
+/* A signal handler sets its own process's latch; that stamp serves to void an earlier one. */
+void
+wt_waker_stamp_latch(int owner_pid)
+{
+	for (int i = 0; i < nwords && owner_pid > 0; i++)
+		for (uint64 bits = pg_atomic_read_u64(&listener_bits[i]); bits != 0; bits &= bits - 1)
+		{
+			int sleeper = i * BITS_PER_WORD + pg_rightmost_one_pos64(bits);
+
+			if (listener_pids[sleeper] == owner_pid)
+			{
+				leave_stamp(sleeper, owner_pid, WT_WAKEUP_LATCH);
+				return;
+			}
+		}
+}
+
+void
+wt_waker_add(WtWakeup wakeup, uint64 asleep_ns, uint64 awake_ns)
+{
+	Stamp stamp = mailboxes[MyProcNumber].stamps[wakeup];
+	WtWakerExtra extra = {stamp.pid, stamp.queryid, awake_ns - stamp.at_ns};
+
+	if (stamp.at_ns >= asleep_ns && stamp.at_ns <= awake_ns && stamp.pid != MyProcPid &&
+		stamp.hash == hash_stamp(&stamp, MyProcPid))
+		wt_trace_add_extra(WT_EXTRA_WAKER, &extra, sizeof(extra));
+}
