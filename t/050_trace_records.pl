@@ -6,6 +6,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use WaitTiming        qw(:all);
 use WaitTiming::Trace qw(:all);
+use WaitTiming::Waits qw(create_wait_functions);
 
 # With capture off by default, a session's statistics begin when its trace does.
 my $node = start_trace_node('records', 'shared_buffers = 1MB', 'wait_timing.capture = off');
@@ -199,6 +200,18 @@ subtest 'statement text stays text' => sub {
 
 	is( sql($observer, "SELECT count(query) FROM wait_timing_trace() WHERE query LIKE '%1000000%'"),
 		0, 'and there is none unless asked for');
+};
+
+subtest 'more events than a block can name' => sub {
+	my $many = traced_session($node);
+
+	create_wait_functions($many);
+	sql($many,
+		"SELECT test_instant_waits(1, test_new_tranche('t' || i)) FROM generate_series(1, 1500) i");
+	$many->quit;
+	is( sql($observer,
+			'SELECT count(*) FROM wait_timing_trace(' . $many->pid . ") WHERE wait_event = 'extension'"),
+		1500, 'all are there');
 };
 
 subtest 'connection lifetimes' => sub {
