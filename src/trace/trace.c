@@ -20,6 +20,7 @@
 #include "shared.h"
 #include "trace.h"
 #include "trace_control.h"
+#include "trace_detail.h"
 #include "trace_ring.h"
 #include "trace_status.h"
 #include "trace_store.h"
@@ -40,6 +41,7 @@ wt_trace_init(void)
 	wt_control_init();
 	wt_store_init();
 	wt_worker_init();
+	wt_detail_init();
 }
 
 static const Obstacle *

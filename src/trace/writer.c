@@ -20,6 +20,7 @@
 #include "trace.h"
 #include "trace_control.h"
 #include "trace_markers.h"
+#include "trace_detail.h"
 #include "trace_ring.h"
 #include "trace_worker.h"
 #include "trace_writer.h"
@@ -318,6 +319,7 @@ void
 wt_trace_begin(WtKey key)
 {
 	follow_statement();
+	wt_detail_begin(key);
 }
 
 void
@@ -325,9 +327,11 @@ wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
 {
 	WtSharedRing *ring = writer.ring;
 	uint64 duration_ns = wt_clock_elapsed(start_ns, end_ns);
-	WtBytes extras = {ring->extras, ring->extras_bytes};
 	bool wanted = lasts_until(start_ns) && duration_ns >= ring->min_duration_ns;
+	WtBytes extras;
 
+	wt_detail_finish();
+	extras = (WtBytes){ring->extras, ring->extras_bytes};
 	writer.version = (uint32) version;
 	if (likely(wanted && reserve(sizeof(WtRingRecord) + extras.length, PRIORITY_WAIT)))
 	{
@@ -456,6 +460,7 @@ start_tracing(WtAnchor now)
 	writer.ring->extras_bytes = 0;
 	writer.version = (uint32) (paused ? slot->version - 1 : slot->version);
 	writer.tracing = true;
+	wt_detail_set_traced(true);
 	writer.last_end_ns = 0;
 	writer.budget = 0;
 
@@ -469,6 +474,7 @@ static void
 stop_tracing(void)
 {
 	writer.tracing = false;
+	wt_detail_set_traced(false);
 	writer.statement_stale = false;
 	writer.ring->until_ns = 0;
 
@@ -528,5 +534,6 @@ wt_trace_detach(void)
 	else if (make_room(0, PRIORITY_EXIT))
 		publish();
 	writer.tracing = false;
+	wt_detail_set_traced(false);
 	release_ring();
 }
