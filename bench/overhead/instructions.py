@@ -40,6 +40,7 @@ class Counter:
             # With few buffers, a short run misses them as often as a long one.
             self.server.start([*(["pg_stat_statements"] if self.with_pgss else []),
                                *(["wait_timing"] if levels[0] else [])], {"shared_buffers": "2MB"})
+            self.server.monitor.run("VACUUM")  # or readers would prune what "write" left
             self.server.start_again_under(
                 ["valgrind", "-q", "--tool=callgrind", "--zero-before=InitPostmasterChild",
                  f"--callgrind-out-file={self.dumps}/%p"])
@@ -50,7 +51,7 @@ class Counter:
     def measure_one(self, workload: Workload, level: Optional[str]) -> None:
         few, many = TRANSACTIONS[workload.name]
         self.server.reload(Variant("", level).settings(self.server))
-        self.count(workload, level, max(few, 1))  # warms the server's caches
+        self.count(workload, level, many if workload.script is None else max(few, 1))  # warms up
         base, base_waits = self.count(workload, level, few) if few else (0, 0)
         total, waits = self.count(workload, level, many)
         if (waits > 0) != (level in ("stats", "trace")):
@@ -65,6 +66,9 @@ class Counter:
         arguments = pgbench_arguments(self.server, unwarmed, self.scale, PAUSE)
         if workload.cached:
             arguments += ["-D", "rows=1000"]
+        if workload.script is None:
+            self.server.monitor.run("VACUUM (INDEX_CLEANUP off) pgbench_accounts, "
+                                    "pgbench_branches, pgbench_tellers")
         if level:
             self.server.monitor.run("SELECT wait_timing_reset()")
         others = self.processes()

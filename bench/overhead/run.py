@@ -127,7 +127,7 @@ def plan(options: argparse.Namespace, server: Server, results: Results) -> Itera
             options.workloads)
         counter = instructions.Counter(server, results, options.scale, with_pgss)
         steps["instructions"] = [Step("instructions" + " with pg_stat_statements" * with_pgss,
-                                      10 + 20 * len(counted),
+                                      10 + 15 * len(counted),
                                       partial(counter.measure, counted))]
         for part, more in steps.items():
             parts.setdefault(part, []).extend(more)
