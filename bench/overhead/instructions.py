@@ -35,7 +35,6 @@ class Counter:
         self.server.shell('wt_need_packages valgrind && wt_as_server_user mkdir -p callgrind')
         ladder: list[list[Optional[str]]] = [[None], ["off", "stats", "trace"]]
         for levels in ladder:
-            self.server.stop()
             self.discard_dumps()
             # With few buffers, a short run misses them as often as a long one.
             self.server.start([*(["pg_stat_statements"] if self.with_pgss else []),
@@ -44,9 +43,12 @@ class Counter:
             self.server.start_again_under(
                 ["valgrind", "-q", "--tool=callgrind", "--zero-before=InitPostmasterChild",
                  f"--callgrind-out-file={self.dumps}/%p"])
-            for name in workloads:
-                for level in levels:
-                    self.measure_one(THROUGHPUT[name], level)
+            try:
+                for name in workloads:
+                    for level in levels:
+                        self.measure_one(THROUGHPUT[name], level)
+            finally:
+                self.server.stop()  # and so wait for the last profiles to be written
 
     def measure_one(self, workload: Workload, level: Optional[str]) -> None:
         few, many = TRANSACTIONS[workload.name]
@@ -97,5 +99,6 @@ class Counter:
 
 
 def total_of(dump: Path) -> int:
-    found = re.search(r"^totals: (\d+)", dump.read_text(), re.MULTILINE)
+    """The line "totals" would include some of what the postmaster did before the fork."""
+    found = re.search(r"^summary: (\d+)", dump.read_text(), re.MULTILINE)
     return int(found[1]) if found else 0
