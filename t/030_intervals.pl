@@ -3,7 +3,8 @@ use strict;
 use warnings;
 
 use Test::More;
-use WaitTiming qw(:all);
+use WaitTiming        qw(:all);
+use WaitTiming::Waits qw(:all);
 
 my $node = start_node('main', 'wait_timing.max_statements = 20');
 my ($observer, $measurer, $holder, $waiter) = map { session($node) } 1 .. 4;
@@ -96,6 +97,13 @@ for my $function (qw(wait_timing_measure wait_timing_measure_statements))
 	sql($observer, 'SELECT wait_timing_reset()');
 	like(($measurer->finish)[1], qr/reset during the measurement/, "$function gives up at a reset");
 }
+
+create_wait_functions($observer);
+sql($measurer, "SELECT test_sleep(1, x'07000000'::integer)");
+is( sql($observer, <<~"SQL"), '1', "after those errors, an extension's wait is active again");
+	SELECT calls FROM wait_timing_backends
+	WHERE pid = $measurer_pid AND wait_event_type = 'Extension' AND state = 'active'
+	SQL
 
 # Statements.
 my $sleep = queryid_of('SELECT pg_sleep(0.0)');

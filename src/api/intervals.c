@@ -45,7 +45,7 @@ get_duration_ns(FunctionCallInfo fcinfo)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("duration must be greater than zero"),
 				errhint("Pass an interval, such as '10 s'."));
-	if (microseconds > MAX_DURATION_HOURS * USECS_PER_HOUR)
+	if (microseconds > (__int128) MAX_DURATION_HOURS * USECS_PER_HOUR)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("duration must be at most %d hours", MAX_DURATION_HOURS),
 				errhint("For a longer time, keep a result of wait_timing_snapshot() and pass it to "
