@@ -22,23 +22,32 @@ append_to_file($script, "SELECT test_instant_waits($WAITS_EACH);\n");
 
 # The first function returns the rows that break a rule.
 sql($node, <<~'SQL');
-	CREATE FUNCTION faults_in_readings(count integer) RETURNS SETOF text LANGUAGE plpgsql AS $$
+	CREATE FUNCTION faults_in_readings(event text, count integer) RETURNS SETOF text
+	LANGUAGE plpgsql AS $$
 	DECLARE
 		earlier wait_timing_events[] := ARRAY(SELECT e FROM wait_timing_events AS e);
 		later wait_timing_events[];
+		last_calls numeric;
+		all_calls numeric;
 	BEGIN
+		-- Only readings in quick succession can see one exiting process go missing or count twice.
 		FOR i IN 1 .. count LOOP
-			later := ARRAY(SELECT e FROM wait_timing_events AS e);
-			RETURN QUERY
-				SELECT format('%s became %s', a, b)
-				FROM unnest(earlier) AS a
-					LEFT JOIN unnest(later) AS b USING (backend_type, state, wait_event_type, wait_event)
-				WHERE a.calls > 0 AND (
-					b.calls IS NULL OR b.calls < a.calls OR b.total_ms < a.total_ms OR b.max_ms < a.max_ms
-					OR EXISTS (SELECT FROM unnest(a.histogram, b.histogram) AS h(x, y) WHERE y < x)
-					OR b.calls <> (SELECT sum(n) FROM unnest(b.histogram) AS n));
-			earlier := later;
+			SELECT sum(calls) INTO all_calls FROM wait_timing_events WHERE wait_event = event;
+			IF all_calls < last_calls THEN
+				RETURN NEXT format('%s calls became %s', last_calls, all_calls);
+			END IF;
+			last_calls := all_calls;
 		END LOOP;
+
+		later := ARRAY(SELECT e FROM wait_timing_events AS e);
+		RETURN QUERY
+			SELECT format('%s became %s', a, b)
+			FROM unnest(earlier) AS a
+				LEFT JOIN unnest(later) AS b USING (backend_type, state, wait_event_type, wait_event)
+			WHERE a.calls > 0 AND (
+				b.calls IS NULL OR b.calls < a.calls OR b.total_ms < a.total_ms OR b.max_ms < a.max_ms
+				OR EXISTS (SELECT FROM unnest(a.histogram, b.histogram) AS h(x, y) WHERE y < x)
+				OR b.calls <> (SELECT sum(n) FROM unnest(b.histogram) AS n));
 
 		RETURN QUERY
 			SELECT b::text FROM wait_timing_backends AS b
@@ -77,7 +86,7 @@ my $pgbench = IPC::Run::start(
 		'--transactions=' . $CONNECTIONS / 2, "--file=$script", $node->connstr('postgres')
 	],
 	'&>', \my $report);
-my ($rounds, $faults) = (0, '');
+my ($rounds, @faults) = (0);
 
 # In each round one process books waits as fast as it can while it is read and reset.
 poll(
@@ -85,8 +94,8 @@ poll(
 	sub {
 		$writer->start("SELECT test_instant_waits(20000, $BUSY_EVENT)");
 		$resetter->start('SELECT reset_every_process()');
-		$faults .= sql($reader, 'SELECT faults_in_readings(3)');
-		$faults .= ($_->finish)[1] for $writer, $resetter;
+		push @faults, split /\n/, sql($reader, "SELECT faults_in_readings('$TEST_EVENT', 20)");
+		push @faults, split /\n/, ($_->finish)[1] for $writer, $resetter;
 		$rounds++;
 		$pgbench->pump_nb;
 		return !$pgbench->pumpable;
@@ -94,7 +103,7 @@ poll(
 ok($pgbench->finish, 'pgbench succeeded') or diag($report);
 note("$rounds rounds");
 
-is($faults, '', 'no total stepped back, and buckets summed to calls');
+is_deeply(\@faults, [], 'no total of finished waits stepped back, and buckets summed to calls');
 is(total_calls($reader, $TEST_EVENT), $CONNECTIONS * $WAITS_EACH,
 	'the totals hold every wait of every connection');
 is( sql($reader, <<~'SQL'), $rounds * 20000, 'and of the process that was reset all along');
