@@ -36,6 +36,7 @@ def observe(server: Server, load: Load, seconds: float) -> Record:
         "transactions": commits - commits_before,
         "clients": load.clients,
         "expected": load.workload.regime,
+        "dominated": load.workload.dominated,
         "events": [dict(zip(("event", "state", "calls", "total_ms", "histogram"), event))
                    for event in events],
         "cpu_pct": {name: 100 * count / sum(ticks.values()) for name, count in ticks.items()},

@@ -112,7 +112,7 @@ def plan(options: argparse.Namespace, server: Server, results: Results) -> Itera
     parts = {
         "accuracy": [Step("accuracy", 7 * options.repeats,
                           partial(accuracy.measure, server, results, options.repeats))],
-        "scale": [Step("scale", 15, partial(scale.measure_readers, server, results))],
+        "scale": [Step("scale", 20, partial(scale.measure_readers, server, results))],
         "reading": [Step(f"reading {records:,} trace records", records / 2e6,
                          partial(scale.measure_trace_reading, server, results, records))
                     for records in options.records],

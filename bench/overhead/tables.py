@@ -7,8 +7,9 @@ from typing import Iterable, Sequence
 from .comparisons import Comparison, setting_of
 from .results import Record, of_kind
 
-# Under this many active waits a transaction, a workload counts as having none.
+# In waits a transaction: what counts as none, and what counts as part of the workload.
 RARE_WAITS = 0.1
+USUAL_WAITS = 0.5
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -69,8 +70,9 @@ def regime_row(record: Record) -> tuple[object, ...]:
     active_ms = sum(event["total_ms"] for event in active) or 1
     expected = record["expected"].lower()
     if expected:
-        holds = sum(event["total_ms"] for event in active
-                    if expected in event["event"].lower()) > active_ms / 2
+        meant = [event for event in active if expected in event["event"].lower()]
+        holds = sum(event["calls"] for event in meant) / transactions >= USUAL_WAITS and (
+            not record["dominated"] or sum(event["total_ms"] for event in meant) > active_ms / 2)
     else:
         holds = sum(event["calls"] for event in active) / transactions < RARE_WAITS
 

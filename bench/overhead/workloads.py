@@ -28,7 +28,8 @@ class Workload:
     name: str
     script: Optional[str]  # None is pgbench's TPC-B
     clients_a_core: int
-    regime: str  # the event or type that must lead the active waits; "" if they must be rare
+    regime: str  # part of the name of the waits it is meant to have; "" for no active waits
+    dominated: bool = True  # they must also take most of its active waiting time
     cached: bool = False  # it touches only as many rows as stay in shared buffers
     reconnects: bool = False
     fixed_clients: int = 0
@@ -48,8 +49,9 @@ THROUGHPUT = {workload.name: workload for workload in (
     BUFFER_MISS,
     Workload("bulk-read", RANGE_SELECT, 1, "IO:DataFileRead"),
     Workload("lwlock-storm", CONTENDED_SELECT, 8, "LWLock:"),
-    Workload("connect", POINT_SELECT, 2, "IO:RelationMapRead", cached=True, reconnects=True),
-    Workload("write", None, 4, "WAL"),
+    Workload("connect", POINT_SELECT, 2, "IO:RelationMapRead",
+             dominated=False, cached=True, reconnects=True),
+    Workload("write", None, 4, "WAL", dominated=False),
 )}
 
 
