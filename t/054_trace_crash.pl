@@ -8,7 +8,7 @@ use Test::More;
 use WaitTiming        qw(:all);
 use WaitTiming::Trace qw(:all);
 
-my $node = start_trace_node('crash', { allows_streaming => 1 }, 'restart_after_crash = on');
+my $node = start_trace_node('crash', { allows_streaming => 1 }, 'restart_after_crash = on', 'fsync = off');
 my $ENDLESS = 'SELECT make_waits(50), pg_sleep(0.001) FROM generate_series(1, 1000000)';
 
 sub records_in_files
