@@ -45,8 +45,14 @@ typedef struct Writer
 {
 	WtSharedRing *ring; /* NULL unless the process owns one */
 	uint32 head;
-	uint32 version;		/* the slot's, at the last wait passed on */
-	uint32 budget;		/* bytes that may be written before looking at the tail */
+	uint32 budget; /* bytes that may be written before looking at the tail */
+
+	/*
+	 * The slot's, at the last wait passed on.  Were it a uint32 beside head, the
+	 * compiler would load the two at once, which stalls behind their stores.
+	 */
+	uint64 version;
+
 	uint64 review_ns;	/* from this reading on, the anchor or a request is out of date */
 	uint64 last_end_ns; /* of the latest record */
 	uint64 next_seq;
@@ -76,7 +82,7 @@ publish(void)
 {
 	/* Fill records before the head passes them; pairs with wt_ring_view(). */
 	pg_write_barrier();
-	pg_atomic_write_u64(&writer.ring->head, (uint64) writer.version << 32 | writer.head);
+	pg_atomic_write_u64(&writer.ring->head, writer.version << 32 | writer.head);
 }
 
 static inline void *
@@ -332,7 +338,7 @@ wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
 
 	wt_detail_finish();
 	extras = (WtBytes){ring->extras, ring->extras_bytes};
-	writer.version = (uint32) version;
+	writer.version = version;
 	if (likely(wanted && reserve(sizeof(WtRingRecord) + extras.length, PRIORITY_WAIT)))
 	{
 		put_record(WT_RECORD_WAIT, key, wall_time(start_ns), duration_ns, extras);
@@ -458,7 +464,7 @@ start_tracing(WtAnchor now)
 
 	writer.ring->anchor = now;
 	writer.ring->extras_bytes = 0;
-	writer.version = (uint32) (paused ? slot->version - 1 : slot->version);
+	writer.version = paused ? slot->version - 1 : slot->version;
 	writer.tracing = true;
 	wt_detail_set_traced(true);
 	writer.last_end_ns = 0;
