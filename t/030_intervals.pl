@@ -53,17 +53,18 @@ sub queryid_of
 	return $queryid;
 }
 
+create_wait_functions($observer);
 sql($observer, 'SET compute_query_id = on; CREATE TABLE locked ()');
 
 # A lock wait that began before the interval, and outlasts it.
 sql($holder, 'SELECT pg_advisory_lock(1)');
 $waiter->start('SELECT pg_advisory_lock(1)');
 poll_sql($observer, "SELECT waiting_ms > 300 FROM wait_timing_events WHERE wait_event = 'advisory'");
-measure('wait_timing_measure', sub { sql($observer, 'SELECT pg_sleep(0.01); ' x 3) });
+measure('wait_timing_measure', sub { sql($observer, 'SELECT test_sleep(10); ' x 3) });
 is(measured('calls, total_ms >= 100, p50_ms', "wait_event = 'advisory'"),
 	'0|t|', 'a wait in progress throughout has time and no calls');
 is(measured('avg_sessions BETWEEN 0.5 AND 1.5', "wait_event = 'advisory'"), 't', 'and is one session');
-is(measured('calls, total_ms >= 30', "wait_event = 'PgSleep'"), '3|t', 'waits within are counted');
+is(measured('calls, total_ms >= 30', "wait_event = '$TEST_EVENT'"), '3|t', 'waits within are counted');
 is(measured('count(*)', "wait_event_type = 'Extension'"), '0', 'the measuring sleep is not active time');
 is(measured('abs(sum(pct) - 100) < 0.1', 'true'), 't', 'percentages add up');
 
@@ -71,7 +72,7 @@ measure('wait_timing_measure',
 	sub { sql($holder, 'SELECT pg_advisory_unlock(1)'); $waiter->finish });
 is(measured('calls, mean_ms - total_ms > 400, p99_ms = mean_ms', "wait_event = 'advisory'"),
 	'1|t|t', 'a wait that ends in the interval is a call at full length, and only its part is time');
-is(measured('count(*)', "wait_event = 'PgSleep'"), '0', 'earlier waits leave no row');
+is(measured('count(*)', "wait_event = '$TEST_EVENT'"), '0', 'earlier waits leave no row');
 
 is( sql($observer, <<~"SQL"), 'idle', 'the measuring sleep is idle');
 	SELECT string_agg(state, ',') FROM wait_timing_backends
@@ -98,7 +99,6 @@ for my $function (qw(wait_timing_measure wait_timing_measure_statements))
 	like(($measurer->finish)[1], qr/reset during the measurement/, "$function gives up at a reset");
 }
 
-create_wait_functions($observer);
 sql($measurer, "SELECT test_sleep(1, x'07000000'::integer)");
 is( sql($observer, <<~"SQL"), '1', "after those errors, an extension's wait is active again");
 	SELECT calls FROM wait_timing_backends
@@ -106,29 +106,29 @@ is( sql($observer, <<~"SQL"), '1', "after those errors, an extension's wait is a
 	SQL
 
 # Statements.
-my $sleep = queryid_of('SELECT pg_sleep(0.0)');
+my $sleep = queryid_of('SELECT test_sleep(0)');
 
-sql($waiter, 'SELECT pg_sleep(0.001)');
-measure('wait_timing_measure_statements', sub { sql($waiter, 'SELECT pg_sleep(0.02); ' x 2) });
+sql($waiter, 'SELECT test_sleep(1)');
+measure('wait_timing_measure_statements', sub { sql($waiter, 'SELECT test_sleep(20); ' x 2) });
 is( measured(
 		'calls, executions, total_ms >= 40, max_ms IS NULL OR max_ms >= 20',
-		"queryid = $sleep AND wait_event = 'PgSleep'"),
+		"queryid = $sleep AND wait_event = '$TEST_EVENT'"),
 	'2|2|t|t',
 	'a statement has its waits and executions of the interval');
 
-my $longest = "SELECT max_ms FROM wait_timing_statements WHERE queryid = $sleep AND wait_event = 'PgSleep'";
+my $longest = "SELECT max_ms FROM wait_timing_statements WHERE queryid = $sleep AND wait_event = '$TEST_EVENT'";
 
-for my $seconds (0.001, 0.1)
+for my $ms (1, 100)
 {
 	my $before = sql($observer, $longest);
 
-	measure('wait_timing_measure_statements', sub { sql($waiter, "SELECT pg_sleep($seconds)") });
+	measure('wait_timing_measure_statements', sub { sql($waiter, "SELECT test_sleep($ms)") });
 
 	my $after = sql($observer, $longest) or BAIL_OUT('the statement has no longest wait');
 
-	is( measured('max_ms', "queryid = $sleep AND wait_event = 'PgSleep'"),
+	is( measured('max_ms', "queryid = $sleep AND wait_event = '$TEST_EVENT'"),
 		$after > $before ? $after : '',
-		"max_ms is known only if it grew, with a sleep of $seconds s");
+		"max_ms is known only if it grew, with a sleep of $ms ms");
 }
 
 # The first of two lock waits in parsing has finished, and has no query id yet.
@@ -151,7 +151,7 @@ sub sleep_in_new_statements
 	my ($first, $last) = @_;
 	my $session = session($node);
 
-	sql($session, join '', map { 'SELECT pg_sleep(0.001)' . ', 1' x $_ . ";\n" } $first .. $last);
+	sql($session, join '', map { 'SELECT test_sleep(1)' . ', 1' x $_ . ";\n" } $first .. $last);
 	$session->quit;
 	poll_sql($observer, 'SELECT count(*) = 0 FROM wait_timing_activity WHERE pid = ' . $session->pid);
 	return;
@@ -163,10 +163,10 @@ measure('wait_timing_measure_statements',
 	sub { sleep_in_new_statements(16, 100); sleep_in_new_statements(1, 15) });
 cmp_ok(sql($observer, 'SELECT statements_evicted FROM wait_timing_info'),
 	'>=', 80, 'statements were evicted during the measurement');
-is(measured('sum(calls)', "wait_event = 'PgSleep'"), '100', 'yet the calls are those of the interval');
-is(measured('max(calls)', "wait_event = 'PgSleep' AND queryid IS NOT NULL"),
+is(measured('sum(calls)', "wait_event = '$TEST_EVENT'"), '100', 'yet the calls are those of the interval');
+is(measured('max(calls)', "wait_event = '$TEST_EVENT' AND queryid IS NOT NULL"),
 	'1', 'no statement has more than its own');
-is(measured('calls > 0, max_ms', "wait_event = 'PgSleep' AND userid IS NULL"),
+is(measured('calls > 0, max_ms', "wait_event = '$TEST_EVENT' AND userid IS NULL"),
 	't|', 'the evicted have the rest, and no longest wait');
 is(measured('count(*)', 'calls <= 0 OR total_ms < 0 OR executions < 0'), '0', 'nothing is negative');
 

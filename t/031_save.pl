@@ -31,7 +31,7 @@ my $open = session($node);
 sql($node, 'SELECT pg_sleep(0.001), 1; SELECT pg_sleep(0.002), 1, 1');
 sql($open, 'SELECT pg_sleep(0.3)');
 
-my %before = map { $_ => sql($node, $_) } $epoch, $figures;
+my %before = map { $_ => sql($node, $_) } $epoch, $figures, $sleeps;
 my $snapshot = sql($node, 'SELECT wait_timing_snapshot()');
 
 $node->stop;
@@ -39,11 +39,14 @@ $open->quit;
 ok(-f $file, 'a clean shutdown writes the file');
 $node->start;
 ok(!-e $file, 'and a start removes it');
-is(sql($node, $sleeps), 3, 'waits survive');
+cmp_ok($before{$sleeps}, '>=', 3, 'there were waits to save');
+is(sql($node, $sleeps), $before{$sleeps}, 'they survive');
 is(sql($node, $figures), $before{$figures}, 'with every column of totals and statements');
 is(sql($node, $epoch), $before{$epoch}, 'and so do the epoch and the time of the reset');
-is( sql($node, <<~"SQL"), 1, 'an interval can span a restart');
-	SELECT FROM pg_sleep(0.001);
+
+my $with_another = sql($node, "SELECT FROM pg_sleep(0.001); $sleeps");
+
+is( sql($node, <<~"SQL"), $with_another - $before{$sleeps}, 'an interval can span a restart');
 	SELECT calls FROM wait_timing_diff('$snapshot', wait_timing_snapshot()) WHERE wait_event = 'PgSleep'
 	SQL
 
@@ -57,7 +60,8 @@ ok( IPC::Run::run(
 		'<', \"SELECT pg_sleep(0.001)\n", '>&', \my $output),
 	'single-user mode');
 $node->start;
-is(sql($node, $sleeps), 5, 'none of them loses anything, and single-user mode adds its waits');
+is(sql($node, "$sleeps AND backend_type = 'client backend'"), $with_another, 'none of them loses anything');
+cmp_ok(sql($node, $sleeps), '>', $with_another, 'and single-user mode adds its waits');
 
 my $by_statement = <<'SQL';
 SELECT sum(calls), count(queryid), max(total_ms) FILTER (WHERE queryid IS NOT NULL) >= 300
@@ -65,13 +69,14 @@ FROM wait_timing_statements WHERE wait_event = 'PgSleep'
 SQL
 
 restart_with('wait_timing.max_statements = 2');
-like(sql($node, $by_statement), qr/^4\|[12]\|t$/, 'a smaller table keeps the slowest statement, and the sum');
+like(sql($node, $by_statement), qr/^$with_another\|[12]\|t$/, 'a smaller table keeps the slowest statement, and the sum');
 
 my $evicted = sql($node, 'SELECT statements_evicted FROM wait_timing_info');
 
 cmp_ok($evicted, '>', 0, 'the others count as evicted');
 restart_with('wait_timing.max_statements = 0');
-is(sql($node, "SELECT FROM pg_sleep(0.001); $sleeps"), 6, 'totals survive with statements off');
+is(sql($node, "$sleeps AND backend_type = 'client backend'"), $with_another, 'totals survive with statements off');
+sql($node, 'SELECT pg_sleep(0.001)');
 restart_with('wait_timing.max_statements = 100');
 is( sql($node, $by_statement),
 	sql($node, "SELECT calls, 0, NULL FROM wait_timing_top WHERE wait_event = 'PgSleep'"),
