@@ -48,7 +48,13 @@ class Counter:
                     for level in levels:
                         self.measure_one(THROUGHPUT[name], level)
             finally:
-                self.server.stop()  # and so wait for the last profiles to be written
+                self.stop()
+
+    def stop(self) -> None:
+        """The postmaster writes its profile after pg_ctl has returned."""
+        dump = self.dumps / self.postmaster()
+        self.server.stop()
+        poll(lambda: dump.exists() and "\ntotals:" in dump.read_text(), 30)
 
     def measure_one(self, workload: Workload, level: Optional[str]) -> None:
         few, many = TRANSACTIONS[workload.name]
@@ -93,8 +99,11 @@ class Counter:
         for dump in self.dumps.iterdir():
             dump.unlink()
 
+    def postmaster(self) -> str:
+        return (self.server.scratch / "data/postmaster.pid").read_text().split()[0]
+
     def processes(self) -> set[str]:
-        postmaster = (self.server.scratch / "data/postmaster.pid").read_text().split()[0]
+        postmaster = self.postmaster()
         return set(Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split())
 
 
