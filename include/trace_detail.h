@@ -32,7 +32,7 @@ typedef struct WtDetail
 	/* Written by the source. */
 	bool on_own_semaphore; /* while the wait begins: it is on MyProc's semaphore */
 	bool polled;		   /* it has called epoll_wait(), so it is not for a file */
-	const Latch *latch;	   /* whose signal ended the last sleep, or NULL */
+	const Latch *latch;	   /* what the last sleep was on, if a signal ended it */
 	LWLock **core_lwlock;  /* where a patched server names the awaited lock, or NULL */
 
 	bool stack_wanted;

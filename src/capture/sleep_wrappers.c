@@ -87,14 +87,15 @@ includes_latch(const struct epoll_event *events, int count)
 	return false;
 }
 
+/* A sleep that neither a socket nor the time ended may have been ended by whoever set the latch. */
 static inline void
-note_poll(const Latch *signalled_latch, int timeout)
+note_poll(const Latch *latch, const struct epoll_event *events, int result, int timeout)
 {
 	if (likely(!wt_detail.open))
 		return;
 	wt_detail.polled = true;
 	if (timeout != 0)
-		wt_detail.latch = signalled_latch;
+		wt_detail.latch = result < 0 || (result == 1 && includes_latch(events, 1)) ? latch : NULL;
 }
 
 /* Stands in for the next wrapper when the core hook bounds the waits. */
@@ -109,7 +110,7 @@ watch_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int t
 
 	latch = awaited_latch();
 	result = epoll_wait(epoll_fd, events, max_events, timeout);
-	note_poll(result == 1 && includes_latch(events, result) ? latch : NULL, timeout);
+	note_poll(latch, events, result, timeout);
 	return result;
 }
 
@@ -127,7 +128,7 @@ WT_WRAPPER(int, wrap_epoll_wait, epoll_wait, (int epoll_fd, struct epoll_event *
 	result = epoll_wait(epoll_fd, events, max_events, timeout);
 	saw_latch = includes_latch(events, result);
 	saw_other = result > (saw_latch ? 1 : 0);
-	note_poll(saw_latch && !saw_other ? latch : NULL, timeout);
+	note_poll(latch, events, result, timeout);
 
 	/* A zero timeout is the last look at the sockets once the latch is set. */
 	wt_drain_expected = saw_latch;
