@@ -36,7 +36,7 @@ sub last_stack
 }
 
 subtest 'frames' => sub {
-	my $in_module = $has_libdw ? 'hidden_sleeper des;cend des;cend sleep_at_depth' : '(?:stacks[.]so[+]0x[0-9a-f]+ ?){4}';
+	my $in_module = $has_libdw ? 'hidden_sleeper descend descend sleep_at_depth' : '(?:stacks[.]so[+]0x[0-9a-f]+ ?){4}';
 
 	sql($session, 'SELECT sleep_at_depth(2)');
 	like(last_stack($session), qr/^(?:pg_usleep )?$in_module.* standard_ExecutorRun .* PostgresMain /, 'run from the wait outwards');
@@ -56,7 +56,7 @@ subtest 'frames' => sub {
 };
 
 subtest 'a library that is replaced while it is in use' => sub {
-	my $library = PostgreSQL::Test::Utils::tempdir() . '/replaced.so';
+	my $library = PostgreSQL::Test::Utils::tempdir() . '/re;placed.so';
 	my $user = traced_session($node, $STACKS);
 
 	copy("$module.so", $library) or die "cannot copy the module: $!\n";
@@ -64,7 +64,9 @@ subtest 'a library that is replaced while it is in use' => sub {
 	unlink $library;
 	copy(test_module('waits') . '.so', $library) or die "cannot copy the module: $!\n";
 	sql($user, 'SELECT replaced(1)');
-	like(last_stack($user), qr/^(?:pg_usleep )?(?:replaced[.]so[+]0x[0-9a-f]+ ){3}/, 'gets offsets, and not the new names');
+	like(last_stack($user), qr/^(?:pg_usleep )?(?:re;placed[.]so[+]0x[0-9a-f]+ ){3}/, 'gets offsets, and not the new names');
+	like(sql($observer, "SELECT stack FROM wait_timing_trace_stacks(${\$user->pid})"),
+		qr/;re\\x3bplaced[.]so[+]/, 'and its name does not split a folded frame');
 	$user->quit;
 };
 
@@ -76,7 +78,7 @@ my $range = "$pid, $since, " . now($observer);
 my $folded = "SELECT calls, stack FROM wait_timing_trace_stacks($range) WHERE stack LIKE '%$EVENT' ORDER BY 1";
 
 subtest 'folded stacks' => sub {
-	my $tail = $has_libdw ? quotemeta 'sleep_at_depth;des\x3bcend;' : 'stacks[.]so';
+	my $tail = $has_libdw ? 'sleep_at_depth;descend;' : 'stacks[.]so';
 
 	like(sql($observer, $folded), qr/\A1[|].*;PostgresMain;.*$tail.*;$EVENT\n3[|].*$tail.*;$EVENT\z/, 'are outermost first, with the event last');
 	is( sql($observer, <<~"SQL"), 't', 'add up to the trace');

@@ -28,10 +28,7 @@ hidden_sleeper(void)
 	pg_compiler_barrier();
 }
 
-/* A name that would end a frame of a folded stack. */
-static pg_noinline void descend(int depth) __asm__("\"des;cend\"");
-
-static void
+static pg_noinline void
 descend(int depth) /* NOLINT(misc-no-recursion) */
 {
 	if (depth > 1)
