@@ -145,6 +145,7 @@ typedef struct WtSharedSlots
 {
 	/* The last cluster-wide reset, or the start; written under wt_stats_lock. */
 	uint64 reset_ns;
+	uint64 reset_told_ns; /* when every slot had been poked */
 	TimestampTz reset_time;
 	uint64 epoch; /* random; figures read under different epochs cannot be subtracted */
 	WtSharedSlot slots[FLEXIBLE_ARRAY_MEMBER];

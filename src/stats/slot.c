@@ -69,6 +69,7 @@ wt_slot_reset_all(void)
 	/* Free slots too: a process may be taking one right now. */
 	for (int i = 0; i < count; i++)
 		wt_slot_poke(&wt_slots->slots[i]);
+	wt_slots->reset_told_ns = Max(wt_clock_now(), wt_slots->reset_ns);
 	return wt_slots->reset_time;
 }
 
@@ -86,7 +87,7 @@ start_slots(void *memory)
 	int count = wt_slot_count();
 
 	wt_slots = memory;
-	wt_slots->reset_ns = 0;
+	wt_slots->reset_ns = wt_slots->reset_told_ns = 0;
 	begin_epoch();
 	for (int i = 0; i < count; i++)
 	{

@@ -168,8 +168,9 @@ is_unbooked(const Seen *seen, WtWait *wait, uint64 version)
 {
 	int index;
 
+	/* A wait that ended before its owner was told of a reset may yet be booked and cleared. */
 	if (wait->phase == WT_PHASE_NONE || wait->phase == WT_PHASE_OFF ||
-		(wait->phase == WT_PHASE_FINAL && wait->end_ns < wt_slots->reset_ns))
+		(wait->phase == WT_PHASE_FINAL && wait->end_ns < wt_slots->reset_told_ns))
 		return false;
 	index = find_booking(seen->keys, seen->count, &wait->key);
 	return index < 0 || seen->booked_versions[index] < version;
