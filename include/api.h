@@ -50,7 +50,7 @@ extern void wt_put_histogram(WtOutput *output, const WtHistogram *histogram);
 extern void wt_put_measures(WtOutput *output, const WtHistogram *histogram);
 
 /* event, calls, total_ms, pct, mean_ms, max_ms if wanted, p50_ms, p95_ms, p99_ms, histogram */
-extern void wt_put_top_row(WtOutput *output, const WtRow *row, uint64 all_ns, bool with_max);
+extern void wt_put_top_row(WtOutput *output, const WtRow *row, WtTotalNs all_ns, bool with_max);
 
 /* Raises an error if statements are turned off; includes wt_require_reader(). */
 extern void wt_require_statements(void);

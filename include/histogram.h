@@ -16,10 +16,19 @@
 #define WT_FINE_BUCKETS ((WT_FINE_LAST_POWER - WT_FINE_FIRST_POWER) * WT_FINE_STEPS + 2)
 #define WT_COARSE_BUCKETS 32
 
+/*
+ * Time added up over processes.  In 64 bits, the idle time of 5,000 connections
+ * would wrap around in six weeks.  Files may hold up to the maximum, which
+ * leaves room to add up any number of them.
+ */
+typedef uint128 WtTotalNs;
+
+#define WT_TOTAL_NS_MAX (((WtTotalNs) 1 << 96) - 1)
+
 typedef struct WtHistogram
 {
 	uint64 calls; /* always the sum of the buckets */
-	uint64 total_ns;
+	WtTotalNs total_ns;
 	uint64 max_ns;
 	uint64 buckets[WT_FINE_BUCKETS];
 } WtHistogram;

@@ -17,7 +17,7 @@ typedef struct WtRow
 	uint32 event; /* one of the events that have this name */
 	WtEventName name;
 	int waiting; /* waits in progress */
-	uint64 waiting_ns;
+	WtTotalNs waiting_ns;
 	WtFigures figures;
 } WtRow;
 
@@ -31,7 +31,7 @@ extern List *wt_rows_merge(List *rows, int apart);
 extern List *wt_rows_top(List *rows, const char *backend_type);
 
 /* Finished and in progress. */
-static inline uint64
+static inline WtTotalNs
 wt_row_elapsed_ns(const WtRow *row)
 {
 	return row->figures.histogram.total_ns + row->waiting_ns;

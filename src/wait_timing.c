@@ -32,6 +32,7 @@
 
 #include "compat.h"
 #include "explain_waits.h"
+#include "metrics.h"
 #include "process.h"
 #include "profile.h"
 #include "recorder.h"
@@ -64,6 +65,7 @@ _PG_init(void)
 	wt_process_init();
 	wt_statement_table_init();
 	wt_profile_init();
+	wt_metrics_init();
 	wt_save_init();
 	wt_trace_init();
 

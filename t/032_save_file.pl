@@ -68,6 +68,19 @@ $node->restart;
 is(sql($node, "SELECT wait_event_type, calls FROM wait_timing_top WHERE wait_event = 'Unheard'"),
 	'Timeout|3', 'an event that this server lacks keeps its name, restart after restart');
 
+# One idle ClientRead of a client backend, with a total of 2^65 ns.
+start_from(
+	with_checksum(
+		"WTSTATS\n\1\1\0\0" . "\1Client\0ClientRead\0" . "\2client backend\0\1\0\0\0\0"
+		  . "\x80" x 9
+		  . "\4\1\1\1...."));
+$node->restart;
+is(sql($node, <<~'SQL'), 't|t', 'a total of over 64 bits is kept, added to and put in snapshots');
+	SELECT total_ms BETWEEN 2 ^ 65 / 1e6 AND 2 ^ 65 / 1e6 + 1e6,
+	       wait_timing_snapshot() @? '$.rows[*] ? (@.total_ns >= 36893488147419103232)'
+	FROM wait_timing_events WHERE wait_event = 'ClientRead' AND state = 'idle'
+	SQL
+
 my @bad = (
 	[ 'an empty file', '', qr/does not start like/ ],
 	[ 'a changed byte', $fixture =~ s/PgSleep/PgSleeq/r, qr/checksum is wrong/ ],

@@ -24,7 +24,7 @@ Datum
 wait_timing_top_1_0(PG_FUNCTION_ARGS)
 {
 	WtOutput output;
-	uint64 all_ns = 0;
+	WtTotalNs all_ns = 0;
 	List *rows;
 	ListCell *cell;
 

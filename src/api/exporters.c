@@ -19,7 +19,7 @@ PG_FUNCTION_INFO_V1(wait_timing_metrics_1_0);
 PG_FUNCTION_INFO_V1(wait_timing_metric_buckets_1_0);
 
 static double
-seconds_of(uint64 ns)
+seconds_of(WtTotalNs ns)
 {
 	return (double) ns / WT_NS_PER_SECOND;
 }

@@ -142,7 +142,7 @@ static void
 output_interval(FunctionCallInfo fcinfo, const List *rows, double length_ns)
 {
 	WtOutput output;
-	uint64 all_ns = 0;
+	WtTotalNs all_ns = 0;
 	ListCell *cell;
 
 	foreach(cell, rows)

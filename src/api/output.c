@@ -159,7 +159,7 @@ wt_put_measures(WtOutput *output, const WtHistogram *histogram)
 }
 
 void
-wt_put_top_row(WtOutput *output, const WtRow *row, uint64 all_ns, bool with_max)
+wt_put_top_row(WtOutput *output, const WtRow *row, WtTotalNs all_ns, bool with_max)
 {
 	bool running = row->event == WT_EVENT_RUNNING;
 

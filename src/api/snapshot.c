@@ -7,12 +7,12 @@
  */
 #include "postgres.h"
 
-#include "common/int.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/timestamp.h"
 
+#include "clock.h"
 #include "snapshot.h"
 
 #define VERSION 1
@@ -30,9 +30,7 @@ typedef struct Decoder
 	const char *which;
 	int row; /* the index of the row being read, or -1 */
 
-	/* Sums so far; no sum that a reader of the rows forms is larger. */
-	uint64 calls;
-	uint64 active_ns;
+	uint64 calls; /* so far; no sum that a reader of the rows forms is larger */
 } Decoder;
 
 static void
@@ -64,6 +62,19 @@ append_string(StringInfo json, const char *key, const char *value)
 }
 
 static void
+append_time(StringInfo json, const char *key, WtTotalNs time_ns)
+{
+	uint64 seconds = (uint64) (time_ns / WT_NS_PER_SECOND);
+	int rest_ns = (int) (time_ns % WT_NS_PER_SECOND);
+
+	/* There is no format for 128 bits. */
+	if (seconds > 0)
+		appendStringInfo(json, "\"%s\":" UINT64_FORMAT "%09d,", key, seconds, rest_ns);
+	else
+		appendStringInfo(json, "\"%s\":%d,", key, rest_ns);
+}
+
+static void
 append_row(StringInfo json, const WtRow *row)
 {
 	const WtHistogram *histogram = &row->figures.histogram;
@@ -74,8 +85,8 @@ append_row(StringInfo json, const WtRow *row)
 	append_string(json, "state", wt_state_name(row->state));
 	append_string(json, "wait_event_type", row->name.type);
 	append_string(json, "wait_event", row->name.name);
-	appendStringInfo(json, "\"total_ns\":" UINT64_FORMAT ",\"waiting_ns\":" UINT64_FORMAT ",",
-					 histogram->total_ns, row->waiting_ns);
+	append_time(json, "total_ns", histogram->total_ns);
+	append_time(json, "waiting_ns", row->waiting_ns);
 
 	appendStringInfoString(json, "\"buckets\":{");
 	for (int i = 0; i < WT_FINE_BUCKETS; i++)
@@ -154,15 +165,17 @@ take_string(const Decoder *decoder, JsonbContainer *object, const char *key)
 }
 
 static bool
-parse_digits(const char *digits, uint64 *number)
+parse_digits(const char *digits, uint128 *number)
 {
-	errno = 0;
-	*number = strtou64(digits, NULL, 10);
-	return errno == 0 && digits[0] != '\0' && digits[strspn(digits, "0123456789")] == '\0';
+	const char *next = digits;
+
+	for (*number = 0; *next >= '0' && *next <= '9' && *number <= WT_TOTAL_NS_MAX; next++)
+		*number = *number * 10 + (*next - '0');
+	return next != digits && *next == '\0' && *number <= WT_TOTAL_NS_MAX;
 }
 
 static bool
-parse_number(const JsonbValue *value, uint64 *number)
+parse_number(const JsonbValue *value, uint128 *number)
 {
 	char *digits;
 	bool valid;
@@ -175,14 +188,14 @@ parse_number(const JsonbValue *value, uint64 *number)
 	return valid;
 }
 
-static uint64
+static uint128
 take_number(const Decoder *decoder, JsonbContainer *object, const char *key)
 {
 	JsonbValue value = find_value(object, key);
-	uint64 number;
+	uint128 number;
 
 	if (!parse_number(&value, &number))
-		malformed(decoder, key, "a whole number from 0 to 2^64 - 1");
+		malformed(decoder, key, "a whole number from 0 to 2^96 - 1");
 	return number;
 }
 
@@ -228,7 +241,7 @@ static int
 parse_bucket(const Decoder *decoder, const JsonbValue *key)
 {
 	char *digits = pnstrdup(key->val.string.val, key->val.string.len);
-	uint64 lower_ns;
+	uint128 lower_ns;
 
 	if (!parse_digits(digits, &lower_ns) ||
 		wt_histogram_fine_lower_ns(wt_histogram_bucket(lower_ns)) != lower_ns)
@@ -253,7 +266,7 @@ take_buckets(Decoder *decoder, JsonbContainer *object, WtHistogram *histogram)
 	iterator = JsonbIteratorInit(buckets);
 	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
 	{
-		uint64 calls;
+		uint128 calls;
 
 		if (token == WJB_KEY)
 			bucket = parse_bucket(decoder, &value);
@@ -283,10 +296,6 @@ take_row(Decoder *decoder, JsonbContainer *object)
 
 	histogram->total_ns = take_number(decoder, object, "total_ns");
 	row->waiting_ns = take_number(decoder, object, "waiting_ns");
-	if (row->state == WT_STATE_ACTIVE &&
-		(pg_add_u64_overflow(decoder->active_ns, histogram->total_ns, &decoder->active_ns) ||
-		 pg_add_u64_overflow(decoder->active_ns, row->waiting_ns, &decoder->active_ns)))
-		malformed(decoder, "total_ns", "small enough for all active time to be below 2^64");
 	take_buckets(decoder, object, histogram);
 	return row;
 }
@@ -322,14 +331,14 @@ WtTotals
 wt_snapshot_decode(Jsonb *snapshot, const char *which)
 {
 	Decoder decoder = {.which = which, .row = -1};
-	uint64 version = take_number(&decoder, &snapshot->root, "version");
+	uint128 version = take_number(&decoder, &snapshot->root, "version");
 	WtTotals totals;
 
 	if (version > VERSION)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the %s snapshot was taken by a newer version of wait_timing", which),
-				errdetail("Its format is version " UINT64_FORMAT "; this library reads up to %d.",
-						  version, VERSION),
+				errdetail("Its format is version %.0f; this library reads up to %d.",
+						  (double) version, VERSION),
 				errhint("Update wait_timing on this server."));
 	if (version == 0)
 		malformed(&decoder, "version", "at least 1");

@@ -116,7 +116,7 @@ static void
 subtract_pair(const Pair *pair)
 {
 	WtRow *row = pair->later;
-	uint64 elapsed_ns = wt_row_elapsed_ns(row);
+	WtTotalNs elapsed_ns = wt_row_elapsed_ns(row);
 
 	if (lost_waits(pair))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

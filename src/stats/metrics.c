@@ -22,7 +22,7 @@
 typedef struct WtSharedMark
 {
 	uint64 labels; /* their hash, or zero if the place is free */
-	uint64 elapsed_ns;
+	WtTotalNs elapsed_ns;
 } WtSharedMark;
 
 /* Guarded by wt_stats_lock. */

@@ -55,8 +55,8 @@ compare_keys(const ListCell *left, const ListCell *right)
 static int
 compare_elapsed_descending(const ListCell *left, const ListCell *right)
 {
-	uint64 a = wt_row_elapsed_ns(lfirst(left));
-	uint64 b = wt_row_elapsed_ns(lfirst(right));
+	WtTotalNs a = wt_row_elapsed_ns(lfirst(left));
+	WtTotalNs b = wt_row_elapsed_ns(lfirst(right));
 
 	if (a == b)
 		return compare_keys(left, right);

@@ -21,7 +21,6 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "metrics.h"
 #include "save.h"
 #include "save_figures.h"
 #include "slot.h"
@@ -210,5 +209,4 @@ wt_save_init(void)
 							 &save_setting, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	previous_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = load_at_start;
-	wt_metrics_init();
 }

@@ -33,11 +33,18 @@ compute_checksum(const void *bytes, size_t size, uint8 checksum[CHECKSUM_BYTES])
 }
 
 static void
-put_number(StringInfo file, uint64 number)
+put_wide_number(StringInfo file, uint128 number)
 {
 	for (; number > DIGIT_MASK; number >>= DIGIT_BITS)
 		appendStringInfoChar(file, (char) ((number & DIGIT_MASK) | MORE_DIGITS));
 	appendStringInfoChar(file, (char) number);
+}
+
+/* A negative number is stored as the unsigned one with the same 64 bits. */
+static void
+put_number(StringInfo file, uint64 number)
+{
+	put_wide_number(file, number);
 }
 
 static void
@@ -53,7 +60,7 @@ put_histogram(StringInfo file, const WtHistogram *histogram)
 
 	while (used > 0 && histogram->buckets[used - 1] == 0)
 		used--;
-	put_number(file, histogram->total_ns);
+	put_wide_number(file, histogram->total_ns);
 	put_number(file, histogram->max_ns);
 	put_number(file, used);
 	for (int i = 0; i < used; i++)
@@ -122,18 +129,17 @@ fail(WtSaveDecoder *decoder, const char *problem)
 	decoder->next = decoder->end;
 }
 
-static uint64
-take_number(WtSaveDecoder *decoder, uint64 max)
+static uint128
+take_number(WtSaveDecoder *decoder, uint128 max)
 {
-	uint64 number = 0;
+	uint128 number = 0;
 
-	for (int shift = 0; shift < 64 && decoder->next < decoder->end; shift += DIGIT_BITS)
+	for (int shift = 0; (shift == 0 || max >> shift != 0) && decoder->next < decoder->end; shift += DIGIT_BITS)
 	{
 		uint8 byte = *decoder->next++;
-		uint64 digit = byte & DIGIT_MASK;
 
-		number |= digit << shift;
-		if (number >> shift != digit || number > max)
+		number |= (uint128) (byte & DIGIT_MASK) << shift;
+		if (number > max)
 			break;
 		if (!(byte & MORE_DIGITS))
 			return number;
@@ -174,7 +180,7 @@ take_histogram(WtSaveDecoder *decoder, WtHistogram *histogram)
 	int used;
 
 	*histogram = (WtHistogram){0};
-	histogram->total_ns = take_number(decoder, PG_UINT64_MAX);
+	histogram->total_ns = take_number(decoder, WT_TOTAL_NS_MAX);
 	histogram->max_ns = take_number(decoder, PG_UINT64_MAX);
 	used = (int) take_number(decoder, WT_FINE_BUCKETS);
 	for (int i = 0; i < used; i++)
