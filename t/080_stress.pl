@@ -15,7 +15,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes            qw(time);
 use WaitTiming             qw(:all);
-use WaitTiming::Statements qw(observer_of sums_agree);
+use WaitTiming::Statements qw(observer_of);
 use WaitTiming::Stress     qw(gather_crowd reset_action ledger_action);
 
 my $seconds = $ENV{WT_STRESS_SECONDS} // 5;
@@ -141,7 +141,8 @@ for my $round (1 .. $rounds)
 	$tally{'most connections'} = max($tally{'most connections'} // 0, scalar $crowd->connected);
 	stop_tracing();
 	is(join("\n", splice @faults), '', "round $round: the readers found nothing wrong");
-	sums_agree($observer, "round $round: statements add up to the totals");
+	is(poll('a quiet moment', sub { sql($observer, 'SELECT statements_differ()') }),
+		'no', "round $round: statements add up to the totals");
 	is(sql($observer, (ledger_action())[0]), 1, "round $round: the totals hold every marked wait");
 	push @memory, measure_memory();
 	count_trace_records();

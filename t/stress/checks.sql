@@ -90,6 +90,29 @@ BEGIN
     RETURN 1;
 END $$;
 
+CREATE TYPE event_sum AS (wait_event_type text, wait_event text, calls numeric, ms numeric);
+
+CREATE FUNCTION foreground_sums() RETURNS event_sum[]
+RETURN ARRAY(SELECT (wait_event_type, wait_event, sum(calls), sum(round(total_ms::numeric, 6)))::event_sum
+             FROM wait_timing_events
+             WHERE backend_type IN ('client backend', 'parallel worker') AND state = 'active' AND total_ms > 0
+             GROUP BY wait_event_type, wait_event ORDER BY 1);
+
+-- While nothing moves, statements add up to the totals, to the call and the nanosecond.
+-- Returns NULL if something did move: among many idle backends, one is always waking.
+CREATE FUNCTION statements_differ() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    totals event_sum[] := foreground_sums();
+    statements event_sum[] := ARRAY(
+        SELECT (wait_event_type, wait_event, sum(calls), sum(round(total_ms::numeric, 6)))::event_sum
+        FROM wait_timing_statements WHERE total_ms > 0 GROUP BY wait_event_type, wait_event ORDER BY 1);
+BEGIN
+    IF foreground_sums() <> totals THEN
+        RETURN NULL;
+    END IF;
+    RETURN CASE WHEN statements = totals THEN 'no' ELSE format('%s against %s', statements, totals) END;
+END $$;
+
 -- Rows are whole and the process's own, and it has no more time than it has lived.
 CREATE FUNCTION check_processes() RETURNS int LANGUAGE plpgsql AS $$
 DECLARE

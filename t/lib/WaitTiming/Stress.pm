@@ -125,7 +125,12 @@ my @WORKER = (
 			"SELECT set_config('wait_timing.capture', '" . pick($_[0], qw(stats stats trace)) . "', false)");
 	} => 5,
 	sub { 'SET wait_timing.trace_stacks = ' . pick($_[0], qw(off off off on)) } => 2,
-	sub { 'SET LOCAL max_parallel_workers_per_gather = 2; SELECT sum(marked_waits(2, 10)) FROM wide' } => 1,
+);
+
+# A session keeps a shared segment from its first parallel query on, so only a few run any.
+my @LEADER = (
+	@WORKER,
+	sub { 'SET LOCAL max_parallel_workers_per_gather = 2; SELECT sum(marked_waits(2, 10)) FROM wide' } => 4,
 );
 
 my @READER = (
@@ -214,8 +219,8 @@ sub gather_crowd
 
 	# More workers pause for longer, so that the readers still get their turn.
 	add_clients($workers, "$seed worker", $workers, behaviour(\@WORKER, 100));
-	add_clients(2, "$seed visitor", 5, behaviour(\@WORKER, 3));
-	add_clients(1, "$seed resident", 2, behaviour(\@WORKER), stays => 'a working backend');
+	add_clients(2, "$seed visitor", 5, behaviour(\@LEADER, 3));
+	add_clients(1, "$seed resident", 2, behaviour(\@LEADER), stays => 'a working backend');
 	add_clients(1, "$seed monitor", 10, behaviour(\@READER), stays => 'a reading backend');
 	add_clients(2, "$seed reader", 10, behaviour(\@READER, 100));
 	add_clients(1, "$seed auditor", 10, \&audit, audits => 1);
