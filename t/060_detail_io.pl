@@ -66,6 +66,7 @@ subtest 'other files of relations' => sub {
 	sql($session, "SELECT FROM segmented WHERE ctid = '($segment_blocks,1)'");
 	is(trace_of($observer, $session, 'IO:DataFileRead', q{detail->>'relation', detail->'block'}),
 		"segmented|$segment_blocks", 'a second segment');
+	sql($observer, 'DROP TABLE segmented');
 
 	sql($session, 'INSERT INTO cold SELECT * FROM cold LIMIT 1; SELECT count(*) FROM pg_shdescription');
 	is(sql($observer, qq{SELECT string_agg(DISTINCT detail->>'fork', ' ') FROM $reads AND detail->>'relation' = 'cold'}),

@@ -10,12 +10,14 @@
 #include "storage/lock.h"
 #include "utils/array.h"
 #include "utils/jsonb.h"
+#include "utils/memutils.h"
 #include "utils/numeric.h"
 
 #include "trace_api.h"
 #include "trace_describe.h"
 
 #define MAX_FIELDS 12
+#define KEPT_DETAILS 16
 
 /* A JSON object while it is built.  pushJsonbValue() would take several times as long. */
 typedef struct Object
@@ -32,6 +34,17 @@ typedef struct Reading
 	const WtTraceRecord *record;
 } Reading;
 
+/* The detail of some blocks, and all but the block's number that went into it. */
+typedef struct BlocksDetail
+{
+	char *name; /* or NULL; in TopMemoryContext, as is the detail */
+	WtTracedRelation relation;
+	uint64 bytes;
+	uint64 blocks;
+	Jsonb *detail;
+	Numeric block; /* within the detail; NULL if there is none */
+} BlocksDetail;
+
 /* What pg_locks calls the fields of a lock's tag; NULL if one is unused. */
 typedef struct LockFields
 {
@@ -39,7 +52,6 @@ typedef struct LockFields
 	const char *names[4];
 } LockFields;
 
-/* Some of the names come with an action of their own: see add_lock_field(). */
 static const LockFields lock_fields[] = {
 	{"relation", {"database", "relation"}},
 	{"extend", {"database", "relation"}},
@@ -87,7 +99,8 @@ add_field(Object *object, const char *name, JsonbValue value)
 		place--;
 	if (object->count == MAX_FIELDS || (place < end && compare_keys(&place->key, &key) == 0))
 		return;
-	memmove(place + 1, place, (end - place) * sizeof(JsonbPair));
+	if (place < end)
+		memmove(place + 1, place, (end - place) * sizeof(JsonbPair));
 	*place = (JsonbPair){.key = key, .value = value};
 	object->count++;
 }
@@ -142,20 +155,84 @@ add_relation(Object *object, const Reading *reading, const WtTracedRelation *rel
 		add_flag(object, "temporary");
 }
 
-static void
-add_blocks(Object *object, const Reading *reading, WtBytes value)
+static Jsonb *
+to_jsonb(Object *object)
 {
-	WtTracedRelation relation;
+	JsonbValue whole = object_value(object);
+
+	return object->count > 0 ? JsonbValueToJsonb(&whole) : NULL;
+}
+
+static bool
+is_same_but_for_block(const BlocksDetail *a, const BlocksDetail *b)
+{
+	const WtRelationFork *x = &a->relation.fork;
+	const WtRelationFork *y = &b->relation.fork;
+
+	return x->relfilenode == y->relfilenode && x->database == y->database && x->fork == y->fork &&
+		   x->temporary == y->temporary && a->bytes == b->bytes && a->blocks == b->blocks &&
+		   (a->name != NULL && b->name != NULL ? strcmp(a->name, b->name) == 0 : a->name == b->name);
+}
+
+static void
+keep_blocks_detail(BlocksDetail *kept, BlocksDetail made)
+{
+	Size size = VARSIZE(made.detail);
+	Size name_size = made.name != NULL ? strlen(made.name) + 1 : 0;
+	char *memory = MemoryContextAlloc(TopMemoryContext, size + name_size);
+	JsonbValue block;
+
+	made.detail = memcpy(memory, made.detail, size);
+	if (made.name != NULL)
+		made.name = memcpy(memory + size, made.name, name_size);
+	if (getKeyJsonValueFromContainer(&made.detail->root, "block", strlen("block"), &block) != NULL)
+		made.block = block.val.numeric;
+	if (kept->detail != NULL)
+		pfree(kept->detail);
+	*kept = made;
+}
+
+/*
+ * Building a jsonb takes longer than all the rest of a row, and the reads of a
+ * scan differ only in their block.  So the last one is reused if it can be.  The
+ * result lasts until the next call.
+ */
+static Jsonb *
+describe_blocks(const Reading *reading, WtBytes value)
+{
+	static BlocksDetail kept[KEPT_DETAILS];
+	BlocksDetail wanted = {0};
+	BlocksDetail *last;
 	uint64 numbers[4];
+	Numeric block;
+	Object object;
 
 	if (!wt_extra_get_numbers(value, numbers, lengthof(numbers)) ||
-		!wt_read_relation(reading->stream, numbers[0], &relation))
-		return;
-	add_count_if_known(object, "block", numbers[2]);
-	add_count_if_known(object, "bytes", numbers[1]);
-	if (numbers[1] != 0 && numbers[2] != 0)
-		add_count(object, "blocks", numbers[3]);
-	add_relation(object, reading, &relation);
+		!wt_read_relation(reading->stream, numbers[0], &wanted.relation))
+		return NULL;
+	wanted.name = (char *) wt_relation_name_by_file(reading->output, &wanted.relation);
+	wanted.bytes = numbers[1];
+	wanted.blocks = numbers[3];
+	block = numbers[2] != 0 ? int64_to_numeric((int64) (numbers[2] - 1)) : NULL;
+
+	last = &kept[wanted.relation.fork.relfilenode % KEPT_DETAILS];
+	if (block != NULL && last->block != NULL && VARSIZE(block) == VARSIZE(last->block) &&
+		is_same_but_for_block(last, &wanted))
+	{
+		memcpy(last->block, block, VARSIZE(block));
+		return last->detail;
+	}
+
+	object.count = 0;
+	if (block != NULL)
+		add_number(&object, "block", block);
+	add_count_if_known(&object, "bytes", wanted.bytes);
+	if (block != NULL && wanted.bytes != 0)
+		add_count(&object, "blocks", wanted.blocks);
+	add_relation(&object, reading, &wanted.relation);
+	wanted.detail = to_jsonb(&object);
+	keep_blocks_detail(last, wanted);
+	return last->detail;
 }
 
 static void
@@ -269,9 +346,7 @@ add_extra(Object *object, const Reading *reading, uint64 tag, WtBytes value)
 {
 	uint64 numbers[2];
 
-	if (tag == WT_EXTRA_BLOCKS)
-		add_blocks(object, reading, value);
-	else if (tag == WT_EXTRA_FILE)
+	if (tag == WT_EXTRA_FILE)
 		add_file(object, reading, value);
 	else if (tag == WT_EXTRA_LOCK)
 		add_lock(object, reading, value);
@@ -335,6 +410,7 @@ wt_put_trace_detail(WtOutput *output, WtTraceStream *stream, const WtTraceRecord
 	WtBytes stack = {0};
 	WtBytes value;
 	Object detail;
+	Jsonb *made = NULL;
 	uint64 tag;
 
 	detail.count = 0;
@@ -344,18 +420,15 @@ wt_put_trace_detail(WtOutput *output, WtTraceStream *stream, const WtTraceRecord
 			waker = value;
 		else if (tag == WT_EXTRA_STACK)
 			stack = value;
+		else if (tag == WT_EXTRA_BLOCKS)
+			made = describe_blocks(&reading, value);
 		else
 			add_extra(&detail, &reading, tag, value);
 	}
 
-	if (detail.count > 0)
-	{
-		JsonbValue whole = object_value(&detail);
-
-		wt_put(output, JsonbPGetDatum(JsonbValueToJsonb(&whole)));
-	}
-	else
-		wt_put_nulls(output, 1);
+	if (made == NULL)
+		made = to_jsonb(&detail);
+	wt_put_if(output, made != NULL, PointerGetDatum(made));
 	put_waker(output, stream, waker);
 	put_stack(output, stream, stack);
 }
