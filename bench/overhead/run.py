@@ -32,7 +32,7 @@ PARTS = ("latency", "poller", "ladder", "peer", "levels", "accuracy", "scale", "
          "trace", "instructions")
 DEFAULTS = {"seconds": 60, "pgss": "both", "records": [10_000_000, 100_000_000], "repeats": 3,
             "parts": list(PARTS)}
-QUICK = {"seconds": 17, "pgss": "without", "records": [10_000_000], "repeats": 1,
+QUICK = {"seconds": 14, "pgss": "without", "records": [10_000_000], "repeats": 1,
          "parts": [part for part in PARTS if part != "instructions"]}
 
 
@@ -113,11 +113,11 @@ def plan(options: argparse.Namespace, server: Server, results: Results) -> Itera
         "accuracy": [Step("accuracy", 7 * options.repeats,
                           partial(accuracy.measure, server, results, options.repeats))],
         "scale": [Step("scale", 20, partial(scale.measure_readers, server, results))],
-        "reading": [Step(f"reading {records:,} trace records", records / 2e6,
+        "reading": [Step(f"reading {records:,} trace records", records / 1.5e6,
                          partial(scale.measure_trace_reading, server, results, records))
                     for records in options.records],
-        "micro": [Step("bench/micro", 20, partial(run_script, server, results, "micro"))],
-        "trace": [Step("bench/trace", 40, partial(run_script, server, results, "trace"))],
+        "micro": [Step("bench/micro", 25, partial(run_script, server, results, "micro"))],
+        "trace": [Step("bench/trace", 70, partial(run_script, server, results, "trace"))],
     }
     counted = [name for name in instructions.TRANSACTIONS if name in options.workloads]
     for with_pgss in {"without": [False], "with": [True], "both": [False, True]}[options.pgss]:
@@ -127,7 +127,7 @@ def plan(options: argparse.Namespace, server: Server, results: Results) -> Itera
             options.workloads)
         counter = instructions.Counter(server, results, options.scale, with_pgss)
         steps["instructions"] = [Step("instructions" + " with pg_stat_statements" * with_pgss,
-                                      10 + 15 * len(counted),
+                                      20 + 25 * len(counted),
                                       partial(counter.measure, counted))]
         for part, more in steps.items():
             parts.setdefault(part, []).extend(more)

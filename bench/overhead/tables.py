@@ -1,5 +1,6 @@
 """The report's tables, in Markdown.  Each is empty if nothing was measured for it."""
 
+import re
 from collections import defaultdict
 from statistics import fmean
 from typing import Iterable, Sequence
@@ -22,8 +23,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def runs(records: list[Record]) -> str:
+    """Where the results were kept is of no use to a reader elsewhere."""
     return table(("Command", "Date", "Server, source", "Machine", "Clock"), (
-        (f"`{run['command']}`", run["date"], run["server"],
+        ("`" + re.sub(r" --results[ =]('[^']*'|\S+)", "", run["command"]) + "`",
+         run["date"], run["server"],
          f"{run['cores']} cores, {run['processor']}, Linux {run['kernel']}", run["clock"])
         for run in of_kind(records, "run")))
 
