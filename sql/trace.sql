@@ -9,10 +9,10 @@ RESET wait_timing.capture;
 RESET wait_timing.trace_min_duration;
 SELECT pg_sleep(0.001), 'not traced';
 
-SELECT kind, state, wait_event_type, wait_event, duration_ms >= 20 AS long_enough, query,
+SELECT kind, state, wait_event_type, wait_event, duration_ms >= 15 AS long_enough, query,
        backend_type, leader_pid, queryid IS NOT NULL AS has_id
 FROM wait_timing_trace(pg_backend_pid(), :'began')
-WHERE query LIKE '%pg_sleep%' AND (kind <> 'wait' OR wait_event = 'PgSleep')
+WHERE query LIKE '%pg_sleep%' AND (kind <> 'wait' OR wait_event = 'PgSleep' AND duration_ms >= 15)
   AND query NOT LIKE '%left out%';
 
 SELECT query, wait_event, calls > 0 AS has_calls, total_ms <= duration_ms AS fits

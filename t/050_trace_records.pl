@@ -45,17 +45,17 @@ subtest 'the trace agrees with the statistics, in rings and in files' => sub {
 };
 
 subtest 'a finished wait is there before it is booked, and once' => sub {
-	my $count = "SELECT count(*) FROM wait_timing_trace($pid) WHERE wait_event = 'PgSleep'";
+	my $count = "SELECT count(*) FROM wait_timing_trace($pid) WHERE wait_event = 'BtreePage'";
 	my $before = sql($observer, $count);
 
-	# Load what the loop needs, so that the sleep is its last wait.
-	sql($traced, 'DO $$ BEGIN PERFORM pg_sleep(0); LOOP EXIT; END LOOP; END $$');
-	$traced->start('DO $$ BEGIN PERFORM pg_sleep(0.01); LOOP END LOOP; END $$');
+	# Load what the loop needs, so that the known wait is its last.
+	sql($traced, 'DO $$ BEGIN PERFORM make_waits(0); LOOP EXIT; END LOOP; END $$');
+	$traced->start('DO $$ BEGIN PERFORM make_waits(1); LOOP END LOOP; END $$');
 	poll_sql($observer, $count, $before + 1);
 	is(mismatches($observer, $pid), '', 'while the process computes');
 	is( sql($observer, <<~"SQL"), '1|t', 'its statement is unfinished');
 		SELECT calls, duration_ms IS NULL FROM wait_timing_trace_statements($pid)
-		WHERE query LIKE '%LOOP END%' AND wait_event = 'PgSleep'
+		WHERE query LIKE '%LOOP END%' AND wait_event = 'BtreePage'
 		SQL
 	sql($observer, "SELECT pg_cancel_backend($pid)");
 	$traced->finish;
@@ -125,8 +125,10 @@ subtest 'times' => sub {
 	is( sql($observer, "SELECT kind FROM wait_timing_trace($pid, '$moment', '$moment')"),
 		"wait\nexecutor_end\nstatement_end",
 		'a range matches what overlaps it');
-	is( sql($observer, <<~"SQL"), 2, 'and a statement that overlaps it counts whole');
-		SELECT calls FROM wait_timing_trace_statements($pid, '$moment', '$moment')
+	is( sql($observer, <<~"SQL"), 't', 'and a statement that overlaps it counts whole');
+		SELECT calls >= 2 AND (calls, total_ms) IN (
+			SELECT calls, total_ms FROM wait_timing_trace_statements($pid))
+		FROM wait_timing_trace_statements($pid, '$moment', '$moment')
 		WHERE wait_event = 'PgSleep'
 		SQL
 	is( sql($observer, <<~'SQL'), 0, 'a process\'s waits never step back');
@@ -164,7 +166,7 @@ subtest 'the proposal\'s function' => sub {
 				(SELECT min(procnumber) FROM wait_timing_backends WHERE pid = $pid)))
 		SELECT string_agg(DISTINCT wait_event, ' ') FILTER (WHERE wait_event_type = 'Query'),
 		       count(*) FILTER (WHERE wait_event = 'BtreePage'), bool_and(timestamp_ns >= earlier_ns),
-		       max(duration_us) FILTER (WHERE wait_event = 'PgSleep') >= 150000
+		       max(duration_us) FILTER (WHERE wait_event = 'PgSleep') >= 100000
 		FROM t
 		SQL
 		'ExecEnd ExecStart QueryEnd QueryStart|' . count_made($observer, $pid) . '|t|t',

@@ -66,7 +66,7 @@ subtest 'the worker is stopped until the ring overflows' => sub {
 	sql($traced, 'SELECT pg_sleep(0.001)');
 	is(unaccounted($traced), 0, 'and once the process has written on');
 	is( sql($observer, <<~"SQL"), 103, 'a wait after the loss has the right statement');
-		SELECT statement_no FROM wait_timing_trace($pid) WHERE wait_event = 'PgSleep'
+		SELECT DISTINCT statement_no FROM wait_timing_trace($pid) WHERE wait_event = 'PgSleep'
 		SQL
 	$traced->quit;
 	wait_until_drained($observer);

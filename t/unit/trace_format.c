@@ -22,13 +22,13 @@
 /* A record as it went in. */
 typedef struct Sample
 {
-	WtRecordKind kind;
 	uint64 seq;
 	int64 start_ns;
 	int64 duration_ns;
 	int pid;
 	int event;
 	WtTraceStatement statement;
+	WtRecordKind kind;
 	uint32 tag; /* of its extra, or 0 */
 	uint64 extra;
 } Sample;
