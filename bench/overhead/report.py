@@ -53,7 +53,7 @@ def paste(report: Path, page: Path) -> None:
     if not end:
         raise BenchError(f"{page} lacks the lines {BEGIN.strip()} and {END.strip()}")
     page.write_text(f"{before}{begin}\n{report.read_text()}\n{end}{after}")
-    if CHART in report.read_text():
+    if CHART in report.read_text() and not page.parent.samefile(report.parent):
         shutil.copy(report.with_name(CHART), page.with_name(CHART))
 
 
