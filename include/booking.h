@@ -52,9 +52,8 @@ wt_book_hash(WtKey key)
 
 /* The caller brackets this with the entry's change count. */
 static inline void
-wt_book_count(uint32 index, uint64 duration_ns)
+wt_book_count(WtSharedEntry *entry, uint32 index, uint64 duration_ns)
 {
-	WtSharedEntry *entry = &wt_book.slot->entries[index];
 	int bucket = wt_histogram_bucket(duration_ns);
 
 	entry->booked_version = wt_book.slot->version;
@@ -68,7 +67,7 @@ wt_book_count(uint32 index, uint64 duration_ns)
 }
 
 /* Book the slot's current wait.  Only the usual case is inline. */
-static inline void
+static pg_attribute_always_inline void
 wt_book_wait(WtKey key, uint64 start_ns, uint64 end_ns)
 {
 	uint32 place = wt_book_hash(key);
@@ -84,7 +83,7 @@ wt_book_wait(WtKey key, uint64 start_ns, uint64 end_ns)
 	}
 
 	wt_change_begin(&entry->changecount);
-	wt_book_count(index, duration_ns);
+	wt_book_count(entry, index, duration_ns);
 	wt_change_end(&entry->changecount);
 }
 

@@ -44,15 +44,46 @@ extern bool wt_recorder_open(uint32 event);
 
 /* For safe points, outside any wait. */
 extern void wt_recorder_set_capture(WtCapture capture);
-extern void wt_recorder_sync(void);
-extern void wt_recorder_settle(void);
+extern void wt_recorder_catch_up(void);
+extern void wt_recorder_book_current(void);
 extern uint64 wt_recorder_cut(void);
+
+static inline bool
+wt_recorder_has_requests(void)
+{
+	return pg_atomic_read_u32(wt_recorder.requests) != wt_recorder.requests_seen;
+}
+
+static inline bool
+wt_recorder_has_wait(void)
+{
+	WtPhase phase = wt_recorder.wait->phase;
+
+	return phase != WT_PHASE_NONE && phase != WT_PHASE_OFF;
+}
+
+/* Take a slot if the process has none, and take in what others have asked of it. */
+static inline void
+wt_recorder_sync(void)
+{
+	if (unlikely(wt_recorder_has_requests()))
+		wt_recorder_catch_up();
+}
+
+/* Book the current wait, taking it to be over. */
+static inline void
+wt_recorder_settle(void)
+{
+	wt_recorder_sync();
+	if (wt_recorder_has_wait())
+		wt_recorder_book_current();
+}
 
 /* True if there is nothing to do, for any wait. */
 static inline bool
 wt_recorder_is_idle(void)
 {
-	return wt_recorder.off && pg_atomic_read_u32(wt_recorder.requests) == wt_recorder.requests_seen;
+	return wt_recorder.off && !wt_recorder_has_requests();
 }
 
 /*

@@ -92,7 +92,7 @@ key_of(uint32 event)
 }
 
 /* The clock can seem to step back between CPUs; a wait then takes no time. */
-static inline void
+static pg_attribute_always_inline void
 book(volatile WtWait *wait)
 {
 	WtKey key = wait->key;
@@ -107,12 +107,12 @@ book(volatile WtWait *wait)
 }
 
 /* Book the current wait, if there is one, whatever its phase. */
-static void
+static pg_noinline void
 settle(void)
 {
 	volatile WtWait *wait = wt_recorder.wait;
 
-	if (wait->phase == WT_PHASE_NONE || wait->phase == WT_PHASE_OFF)
+	if (!wt_recorder_has_wait())
 		return;
 	if (wait->phase == WT_PHASE_BLOCKED)
 		wait->end_ns = wt_clock_now();
@@ -205,12 +205,6 @@ take_requests(uint64 on_since_ns)
 	slot->capture = traced ? WT_CAPTURE_TRACE : Min(capture_setting, WT_CAPTURE_STATS);
 }
 
-static inline bool
-has_requests(void)
-{
-	return pg_atomic_read_u32(wt_recorder.requests) != wt_recorder.requests_seen;
-}
-
 static void
 use_stand_ins(bool wants_slot)
 {
@@ -253,7 +247,7 @@ detach(int code, Datum arg)
 	}
 
 	enter_bookkeeping();
-	if (has_requests())
+	if (wt_recorder_has_requests())
 		take_requests(0);
 	if (!wt_recorder.off)
 		stop_counting();
@@ -366,7 +360,7 @@ open_rare_wait(uint32 event)
 {
 	volatile WtWait *wait;
 
-	if (has_requests())
+	if (wt_recorder_has_requests())
 		catch_up();
 	wait = wt_recorder.wait;
 
@@ -400,7 +394,7 @@ wt_recorder_open(uint32 event)
 		return false;
 
 	enter_bookkeeping();
-	if (unlikely(has_requests() || (wait->phase != WT_PHASE_FINAL && wait->phase != WT_PHASE_NONE)))
+	if (unlikely(wt_recorder_has_requests() || (wait->phase != WT_PHASE_FINAL && wait->phase != WT_PHASE_NONE)))
 		opened = open_rare_wait(event);
 	else
 	{
@@ -412,22 +406,21 @@ wt_recorder_open(uint32 event)
 	return opened;
 }
 
-/* Take a slot if the process has none, and take in what others have asked of it. */
-void
-wt_recorder_sync(void)
+/* The rest of wt_recorder_sync(). */
+pg_noinline void
+wt_recorder_catch_up(void)
 {
-	if (likely(!has_requests()) || wt_recorder.busy)
+	if (wt_recorder.busy)
 		return;
 	enter_bookkeeping();
 	catch_up();
 	leave_bookkeeping();
 }
 
-/* Book the current wait, taking it to be over. */
+/* The rest of wt_recorder_settle(). */
 void
-wt_recorder_settle(void)
+wt_recorder_book_current(void)
 {
-	wt_recorder_sync();
 	if (wt_recorder.off || wt_recorder.busy)
 		return;
 	enter_bookkeeping();
@@ -435,7 +428,7 @@ wt_recorder_settle(void)
 	leave_bookkeeping();
 }
 
-/* The same, and close the Running interval too.  Returns the time, or 0 if capture is off. */
+/* Settle, and close the Running interval too.  Returns the time, or 0 if capture is off. */
 uint64
 wt_recorder_cut(void)
 {
@@ -445,7 +438,8 @@ wt_recorder_cut(void)
 	if (wt_recorder.off || wt_recorder.busy)
 		return 0;
 	enter_bookkeeping();
-	settle();
+	if (wt_recorder_has_wait())
+		settle();
 	now_ns = publish(0, WT_PHASE_NONE);
 	leave_bookkeeping();
 	return now_ns;

@@ -98,18 +98,23 @@ set_phase(WtStatementPhase phase)
 	wt_recorder.watching = phase != WT_STATEMENT_RUNNING;
 }
 
-static void
-mark(WtMarker marker, uint64 at_ns)
+static pg_noinline void
+put_marker(WtMarker marker, uint64 at_ns)
 {
 	bool was_busy = wt_recorder.busy;
 
-	if (likely(!wt_recorder.traced))
-		return;
 	wt_recorder.busy = true;
 	pg_compiler_barrier();
 	wt_trace_marker(marker, at_ns != 0 ? at_ns : wt_clock_now());
 	pg_compiler_barrier();
 	wt_recorder.busy = was_busy;
+}
+
+static inline void
+mark(WtMarker marker, uint64 at_ns)
+{
+	if (unlikely(wt_recorder.traced))
+		put_marker(marker, at_ns);
 }
 
 /* When the process's last wait or cut ended; 0 if capture is off. */
@@ -119,7 +124,7 @@ running_since_ns(void)
 	return wt_recorder.off ? 0 : wt_recorder.wait->end_ns;
 }
 
-static void
+static inline void
 end_statement(uint64 at_ns)
 {
 	if (wt_statement.phase == WT_STATEMENT_ENDED)
@@ -246,7 +251,7 @@ wt_statement_before_wait(WtKey key)
  * Statements that differ only in their constants have one id, and can be parsed
  * in one order and executed in another.  That matters only if their text is kept.
  */
-static uint32
+static pg_attribute_always_inline uint32
 hash_text(WtStatementText text)
 {
 	if (likely(!wt_recorder.profiling && !(wt_recorder.traced && wt_trace_options.query_text)))
@@ -254,14 +259,14 @@ hash_text(WtStatementText text)
 	return hash_bytes((const unsigned char *) text.string, (int) strlen(text.string));
 }
 
-static bool
+static pg_attribute_always_inline bool
 hook_continues_in_new_message(int64 queryid, WtStatementText text)
 {
 	return message_continues(queryid) && (!named || hash_text(text) == named_text_hash);
 }
 
 /* A hook has met a statement, which is new unless it continues the current one. */
-static void
+static pg_attribute_always_inline void
 meet_statement(bool continues, int64 queryid, WtStatementText text)
 {
 	if (!continues)
@@ -283,7 +288,8 @@ meet_statement(bool continues, int64 queryid, WtStatementText text)
 
 	current_text = text;
 	mark(WT_MARKER_STATEMENT_IDENTIFIED, wt_statement.start_ns);
-	wt_slow_log_note_text();
+	if (unlikely(wt_recorder.profiling))
+		wt_slow_log_note_text();
 	current_text.string = NULL;
 }
 
@@ -358,7 +364,8 @@ wt_statement_returned(WtStatementEnd end)
 		mark(WT_MARKER_EXECUTOR_END, now_ns);
 		set_phase(WT_STATEMENT_RETURNED);
 	}
-	wt_profile_collect_workers();
+	if (unlikely(wt_recorder.profiling))
+		wt_profile_collect_workers();
 	ends_when_idle = end == WT_END_WHEN_IDLE;
 	if (end == WT_END_NOW)
 		end_statement(now_ns);

@@ -151,7 +151,7 @@ wt_book_any_wait(WtKey key, uint64 start_ns, uint64 end_ns)
 		end_time = wt_clock_to_timestamp(end_ns);
 
 	wt_change_begin(&entry->changecount);
-	wt_book_count(index, duration_ns);
+	wt_book_count(entry, index, duration_ns);
 	entry->own_max_ns = Max(entry->own_max_ns, own_duration_ns);
 	if (start_ns < wt_book.own_reset_ns && end_ns > wt_book.own_reset_ns)
 		entry->spanning_ns = duration_ns;
