@@ -31,6 +31,9 @@ extern void wt_control_stop_all(void);
 extern int wt_control_count_untraced(void);
 extern void wt_control_poke_untraced(void);
 
+/* Have a traced session that is idle look at its requests now, and so give up its ring. */
+extern void wt_control_wake_idle(int procnumber);
+
 /* Processes, other than this one, that have been asked for by pid and have yet to claim a ring. */
 extern int wt_control_count_promised(int except_pid);
 

@@ -73,9 +73,9 @@ for my $capture (qw(stats off))
 			'markers whose time is not the true start say so');
 
 		is(sql($observer, "SELECT wait_timing_trace_stop($pid)"), 't', 'stop');
+		ok(wait_until_drained($observer), 'its ring is given back, though it is idle');
 		is(newly_traced($target, 2), 0, 'nothing more is traced');
 		is(capture_of($pid), $capture, 'and its setting is in force again');
-		ok(wait_until_drained($observer), 'its ring is given back');
 
 		sql($observer, "SELECT wait_timing_trace_start($pid)");
 		is(newly_traced($target, 2), 2, 'it can be traced again');
@@ -105,6 +105,7 @@ subtest 'a time limit' => sub {
 	poll('the trace to end', sub { capture_of($pid) eq 'stats' });
 	is(sql($observer, "SELECT count(*) FROM wait_timing_trace($pid) WHERE start_time > '$limit'"),
 		0, 'ends the trace in the middle of a statement');
+	ok(wait_until_drained($observer), 'an idle session gives up its ring');
 	is(newly_traced($idle, 2), 0, 'and that of an idle session');
 	sql($observer, "SELECT pg_cancel_backend($pid)");
 	$busy->finish;

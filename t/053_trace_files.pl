@@ -128,6 +128,13 @@ subtest 'a damaged file in the directory' => sub {
 		$records - $block->{records},
 		'the view shows it');
 
+	write_bytes($first_path, flipped($good, $blocks[1]{offset} + $BLOCK_HEADER_BYTES));
+	is( sql($observer, <<~'SQL'), 0, 'a hole in a statement does not pass for Running');
+		SELECT count(*) FROM wait_timing_trace_statements() w JOIN wait_timing_trace_statements() r
+		     USING (pid, statement_no)
+		WHERE w.wait_event = 'BtreePage' AND w.calls < 15000 AND r.wait_event = 'Running'
+		SQL
+
 	write_bytes($first_path, 'PGWTRACE' . pack('V', 2) . substr $good, 12);
 	like($observer->error('SELECT count(*) FROM wait_timing_trace()'),
 		qr/WARNING.*version 2/, 'a newer one is skipped with a warning');
@@ -154,6 +161,19 @@ subtest 'paths' => sub {
 		qr/ERROR.*could not open/, 'but does not lead out of it');
 	sql($observer, 'RESET ROLE');
 	unlink "$directory/link";
+};
+
+subtest 'the open file is renamed' => sub {
+	my $before = count_made($observer);
+	my $open = (trace_paths($node))[-1];
+
+	rename $open, "$open.kept";
+	trace_thousands(1);
+	rename "$open.kept", $node->basedir . '/kept';
+	isnt((trace_paths($node))[-1], $open, 'the worker goes on in another');
+	link $node->basedir . '/kept', $open;
+	cmp_ok((trace_paths($node))[-1], 'gt', $open, 'with a later number');
+	is(count_made($observer) - $before, 1000, 'and each record is in one of them');
 };
 
 subtest 'a read can be cancelled, and holds little' => sub {

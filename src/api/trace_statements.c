@@ -42,6 +42,8 @@ typedef struct Execution
 	Datum query; /* or 0 */
 	int64 start_ns;
 	int64 last_ns;
+	uint64 next_seq;
+	bool has_hole; /* records are missing, as from a damaged block */
 	List *events;
 } Execution;
 
@@ -115,6 +117,8 @@ note_record(Profiler *profiler, Execution *execution, const WtTraceRecord *recor
 	if (statement->text != NULL && execution->query == 0)
 		execution->query =
 			datumCopy(string_datum(profiler, statement->text, statement->encoding), false, -1);
+	execution->has_hole |= execution->next_seq != 0 && execution->next_seq != record->seq;
+	execution->next_seq = record->seq + 1;
 	execution->last_ns = record->start_ns + record->duration_ns;
 	if (record->kind == WT_RECORD_WAIT)
 		add_wait(profiler, execution, record);
@@ -149,7 +153,7 @@ put_pseudo_event(WtOutput *output, const Execution *execution, const WtTraceReco
 
 /*
  * Other is what the trace does not break down: waits that were left out, and
- * the time before tracing began.  Running is the rest.
+ * the time before tracing began.  Running is the rest, unless a hole hides it.
  */
 static void
 put_remainder(WtOutput *output, const Execution *execution, const WtTraceRecord *end,
@@ -160,6 +164,13 @@ put_remainder(WtOutput *output, const Execution *execution, const WtTraceRecord 
 	WtBytes extras = end->extras;
 	WtBytes value;
 	uint64 tag;
+
+	if (execution->has_hole)
+	{
+		put_pseudo_event(output, execution, end, WT_EVENT_OTHER, 0,
+						 wt_clock_elapsed(waited_ns, end->duration_ns));
+		return;
+	}
 
 	while (wt_extras_next(&extras, &tag, &value))
 		if (tag == WT_EXTRA_OMITTED)

@@ -11,6 +11,7 @@
 
 #include "recorder.h"
 #include "shared.h"
+#include "slot_copy.h"
 #include "trace_control.h"
 #include "trace_ring.h"
 
@@ -88,6 +89,21 @@ poke_all(void)
 		wt_slot_poke(&wt_slots->slots[i]);
 }
 
+/* Only a wait for the client is cut in two for this; it goes on as it does after any signal. */
+void
+wt_control_wake_idle(int procnumber)
+{
+	WtSharedSlot *slot = &wt_slots->slots[procnumber];
+	WtWait wait;
+
+	wt_slot_copy_wait(slot, &wait);
+	if (slot->pid == 0 || slot->capture != WT_CAPTURE_TRACE || wait.phase != WT_PHASE_BLOCKED ||
+		wt_key_event(wait.key) != WAIT_EVENT_CLIENT_READ || wt_key_state(wait.key) == WT_STATE_ACTIVE)
+		return;
+	wt_slot_poke(slot);
+	SetLatch(&ProcGlobal->allProcs[procnumber].procLatch);
+}
+
 static bool
 request_one(WtRequest request)
 {
@@ -101,6 +117,8 @@ request_one(WtRequest request)
 		poke_all(); /* for its parallel workers */
 	}
 	LWLockRelease(wt_trace_lock);
+	if (procnumber >= 0 && request.until_ns == 0)
+		wt_control_wake_idle(procnumber);
 	return procnumber >= 0;
 }
 
@@ -135,6 +153,9 @@ wt_control_stop_all(void)
 			write_request(&control->targets[i].request, (WtRequest){0});
 	poke_all();
 	LWLockRelease(wt_trace_lock);
+
+	for (int i = 0; i < wt_slot_count(); i++)
+		wt_control_wake_idle(i);
 }
 
 static WtSharedTarget *

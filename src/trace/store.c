@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "access/xlog.h"
@@ -24,6 +25,9 @@
 
 #define NAME_PREFIX "wait_timing_" UINT64_FORMAT "_"
 #define NAME_FORMAT NAME_PREFIX "%08llu.trace"
+
+/* Left free on the volume, which may hold the WAL; at most a tenth of it. */
+#define RESERVED_BYTES ((uint64) 256 * 1024 * 1024)
 
 /* Written by the one writer, under wt_trace_lock. */
 typedef struct WtSharedStore
@@ -320,18 +324,33 @@ begin_file(void)
 	return true;
 }
 
-/* Whether someone has removed or cut the open file, so that writing on would be in vain. */
+/* Whether someone has removed, renamed or cut the open file, so that writing on would be in vain. */
 static bool
 file_is_spoilt(void)
 {
-	struct stat status;
+	struct stat opened;
+	struct stat named;
 
-	if (fstat(file, &status) == 0 && status.st_nlink > 0 && (uint64) status.st_size == file_bytes)
+	if (fstat(file, &opened) == 0 && lstat(file_path, &named) == 0 &&
+		named.st_dev == opened.st_dev && named.st_ino == opened.st_ino &&
+		(uint64) opened.st_size == file_bytes)
 		return false;
 	ereport(LOG, errmsg("trace file \"%s\" was removed or changed while in use", file_path),
 			errdetail("wait_timing goes on in a new file."));
 	files_until_survey = 0;
 	return true;
+}
+
+static bool
+check_free_space(void)
+{
+	struct statvfs volume;
+
+	if (fstatvfs(file, &volume) != 0 ||
+		volume.f_bavail * volume.f_frsize >= Min(RESERVED_BYTES, volume.f_blocks * volume.f_frsize / 10))
+		return true;
+	errno = ENOSPC;
+	return fail("keep enough space free to extend file", file_path);
 }
 
 static bool
@@ -364,7 +383,7 @@ wt_store_append(WtBytes block)
 	if (file >= 0 &&
 		(file_is_spoilt() || (file_bytes > 0 && file_bytes + block.length > max_file_bytes())))
 		close_file();
-	if ((file < 0 && !begin_file()) || !remove_oldest(wanted_bytes))
+	if ((file < 0 && !begin_file()) || !remove_oldest(wanted_bytes) || !check_free_space())
 		return false;
 
 	end = file_bytes;

@@ -99,6 +99,9 @@ drain_ring(Round *round, WtSharedRing *ring)
 	WtRingView view = wt_ring_view(ring);
 	bool done = false;
 
+	if (owned && ring->until_ns != 0 && ring->until_ns < wt_clock_now())
+		wt_control_wake_idle(ring->owner.procnumber);
+
 	while (!done && ring->tail.position != view.head)
 	{
 		Progress *progress = &round->progress[round->nprogress];
