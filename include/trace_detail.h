@@ -13,8 +13,10 @@
 
 #include "storage/latch.h"
 #include "storage/lwlock.h"
+#include "utils/wait_event.h"
 
 #include "event.h"
+#include "trace_writer.h"
 
 /* What calls did to a file.  Each member is -1 if it is not known. */
 typedef struct WtTransfer
@@ -33,7 +35,7 @@ typedef struct WtDetail
 	bool on_own_semaphore; /* while the wait begins: it is on MyProc's semaphore */
 	bool polled;		   /* it has called epoll_wait(), so it is not for a file */
 	const Latch *latch;	   /* what the last sleep was on, if a signal ended it */
-	LWLock **core_lwlock;  /* where a patched server names the awaited lock, or NULL */
+	LWLock **core_lwlock;  /* where the core source finds the awaited lock, or NULL */
 
 	bool stack_wanted;
 	bool transferred;
@@ -46,8 +48,19 @@ extern WtDetail wt_detail;
 /* For the writer. */
 extern void wt_detail_init(void);
 extern void wt_detail_set_traced(bool traced);
-extern void wt_detail_begin(WtKey key);
+extern void wt_detail_open(WtKey key, const LWLock *core_lwlock);
 extern void wt_detail_close(void);
+
+/* Any code can report an LWLock event; there is more to say only of those of lwlock.c. */
+static inline void
+wt_detail_begin(WtKey key)
+{
+	const LWLock *lock = wt_detail.core_lwlock != NULL ? *wt_detail.core_lwlock : NULL;
+
+	if (WT_EVENT_CLASS(key) != PG_WAIT_LWLOCK || wt_detail.on_own_semaphore || lock != NULL ||
+		wt_trace_options.stacks)
+		wt_detail_open(key, lock);
+}
 
 /* The wait is about to be booked, perhaps without ever having been final. */
 static inline void

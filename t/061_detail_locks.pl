@@ -81,6 +81,27 @@ subtest 'other kinds of lock' => sub {
 	$first->quit;
 };
 
+subtest 'a trace that starts while the session is blocked' => sub {
+	my $late = session($node);
+	my $pid = $late->pid;
+
+	sql($holder, 'BEGIN; LOCK hot');
+	$late->start('TABLE hot');
+	wait_until_blocked($observer, $pid, 'Lock:relation');
+	sql($observer, "SELECT wait_timing_trace_start($pid, stacks => true)");
+
+	# Any signal that sets its latch makes it look at the request.
+	$node->reload;
+	poll_sql($observer, "SELECT capture = 'trace' FROM wait_timing_activity WHERE pid = $pid");
+	wait_until_blocked($observer, $pid, 'Lock:relation');
+	sql($holder, 'COMMIT');
+	$late->finish;
+	is( trace_of($observer, $late, 'Lock:relation', q{detail->>'relation', waker_pid, 'ProcSleep' = ANY (stack)}),
+		'hot|' . $holder->pid . '|t',
+		'has the tag, the waker and the stack');
+	$late->quit;
+};
+
 subtest 'waits that nobody ends' => sub {
 	sql($holder, 'BEGIN; LOCK hot');
 	like($waiter->error('SET lock_timeout = 10; TABLE hot'), qr/lock timeout/, 'a lock wait times out');

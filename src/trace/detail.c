@@ -24,6 +24,13 @@ StaticAssertDecl(3 * sizeof(WtRingExtra) + sizeof(WtLWLockExtra) + sizeof(WtWake
 
 WtDetail wt_detail;
 
+/*
+ * Tracing began in a pause of a lock wait.  The lock awaited then may already
+ * have been the next wait's, so it counts only once the paused one has gone on.
+ */
+static bool joined = false;
+static WtLockExtra joined_lock;
+
 void
 wt_detail_init(void)
 {
@@ -33,68 +40,72 @@ wt_detail_init(void)
 	wt_stack_init();
 }
 
-void
-wt_detail_set_traced(bool traced)
-{
-	wt_detail.open = false;
-	wt_waker_listen(traced);
-}
-
 /*
  * Whoever grants the lock clears the pointer, so it is loaded once.  The LOCK
  * itself stays for as long as we await it or hold it.
  */
-static void
-add_lock(uint32 event)
+static bool
+read_awaited_lock(uint32 event, WtLockExtra *extra)
 {
 	const LOCK *lock = ((const volatile PGPROC *) MyProc)->waitLock;
-	WtLockExtra extra;
 
 	if (lock == NULL || event != (PG_WAIT_LOCK | lock->tag.locktag_type))
-		return;
-	extra = (WtLockExtra){
+		return false;
+	*extra = (WtLockExtra){
 		.mode = MyProc->waitLockMode,
 		.fields = {lock->tag.locktag_field1, lock->tag.locktag_field2, lock->tag.locktag_field3,
 				   lock->tag.locktag_field4},
 	};
-	wt_trace_add_extra(WT_EXTRA_LOCK, &extra, sizeof(extra));
+	return true;
 }
 
-static pg_noinline void
-open_wait(uint32 event, const LWLock *core_lwlock, bool awaits_lwlock)
+static inline void
+start_notes(void)
 {
 	wt_detail.open = true;
-	wt_detail.polled = wt_detail.transferred = false;
+	wt_detail.polled = wt_detail.transferred = joined = false;
 	wt_detail.latch = NULL;
 	wt_detail.awake_ns = 0;
-
-	if (awaits_lwlock)
-		wt_detail_add_lwlock((uint16) event, core_lwlock);
-	else if (WT_EVENT_CLASS(event) == PG_WAIT_LOCK)
-		add_lock(event);
-
-	/* Stacks are dear, so if short waits are left out, see first whether this is one. */
-	wt_detail.stack_wanted = wt_trace_options.stacks && wt_trace_options.min_duration_ns > 0;
-	if (wt_trace_options.stacks && !wt_detail.stack_wanted)
-		wt_stack_add();
+	wt_detail.stack_wanted = wt_trace_options.stacks;
 }
 
 void
-wt_detail_begin(WtKey key)
+wt_detail_set_traced(bool traced)
 {
-	const LWLock *lock = NULL;
-	bool awaits_lwlock = false;
+	const volatile WtWait *wait = wt_recorder.wait;
 
-	/* Any code can report such an event; MyProc describes only those of lwlock.c. */
-	if (WT_EVENT_CLASS(key) == PG_WAIT_LWLOCK)
+	wt_detail.open = false;
+	wt_waker_listen(traced);
+	if (traced && wait->phase == WT_PHASE_PAUSED &&
+		read_awaited_lock(wt_key_event(wait->key), &joined_lock))
 	{
-		if (wt_source == WT_SOURCE_CORE && wt_detail.core_lwlock != NULL)
-			lock = *wt_detail.core_lwlock;
-		awaits_lwlock = wt_detail.on_own_semaphore || (lock != NULL && lock->tranche == (uint16) key);
-		if (!awaits_lwlock && !wt_trace_options.stacks)
-			return;
+		start_notes();
+		joined = true;
 	}
-	open_wait(wt_key_event(key), lock, awaits_lwlock);
+}
+
+void
+wt_detail_open(WtKey key, const LWLock *core_lwlock)
+{
+	uint32 event = wt_key_event(key);
+	uint16 tranche = (uint16) event;
+	WtLockExtra lock;
+
+	start_notes();
+	if (WT_EVENT_CLASS(event) == PG_WAIT_LWLOCK)
+	{
+		if (wt_detail.on_own_semaphore || (core_lwlock != NULL && core_lwlock->tranche == tranche))
+			wt_detail_add_lwlock(tranche, core_lwlock);
+	}
+	else if (WT_EVENT_CLASS(event) == PG_WAIT_LOCK && read_awaited_lock(event, &lock))
+		wt_trace_add_extra(WT_EXTRA_LOCK, &lock, sizeof(lock));
+
+	/* Stacks are dear, so if short waits are left out, see first whether this is one. */
+	if (unlikely(wt_detail.stack_wanted) && wt_trace_options.min_duration_ns == 0)
+	{
+		wt_detail.stack_wanted = false;
+		wt_stack_add();
+	}
 }
 
 /* Fold a call into the wait's transfer, keeping what is true of all its calls. */
@@ -149,6 +160,10 @@ wt_detail_note_end(void)
 	wt_recorder.busy = true;
 	pg_compiler_barrier();
 
+	if (unlikely(joined))
+		wt_trace_add_extra(WT_EXTRA_LOCK, &joined_lock, sizeof(joined_lock));
+	joined = false;
+
 	/* A wake-up after which the wait went on is not the one that ends it. */
 	if (wait->phase == WT_PHASE_FINAL)
 	{
@@ -158,7 +173,8 @@ wt_detail_note_end(void)
 	wt_detail.awake_ns = wait->end_ns;
 	wt_detail.latch = NULL;
 
-	if (unlikely(wt_detail.stack_wanted) &&
+	/* The stack of the deadlock check's own waits is not that of the lock wait. */
+	if (unlikely(wt_detail.stack_wanted) && *my_wait_event_info == wt_key_event(wait->key) &&
 		wt_clock_elapsed(wait->start_ns, wait->end_ns) >= wt_trace_options.min_duration_ns)
 	{
 		wt_detail.stack_wanted = false;

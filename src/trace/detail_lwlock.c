@@ -182,14 +182,15 @@ is_queued_on(const volatile LWLock *lock)
 static pg_noinline __attribute__((no_sanitize_address)) const LWLock *
 search_frames(uint16 tranche)
 {
-	const char *const volatile *words = __builtin_frame_address(0);
+	const volatile uintptr_t *words = __builtin_frame_address(0);
 
 	for (int i = 0; i < SEARCHED_WORDS; i++)
 	{
-		const char *word = words[i];
+		uintptr_t word = words[i];
 
 		for (size_t back = 0; back <= offsetof(LWLock, state); back += offsetof(LWLock, state))
 		{
+			/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 			const LWLock *lock = (const LWLock *) (word - back);
 
 			if (could_be_awaited(tranche, lock) && is_queued_on(lock))
