@@ -22,6 +22,9 @@
 #define WT_BLOCK_MAX_EVENTS 1024
 #define WT_RECORD_MAX_EXTRAS 4096
 
+/* Any number of records can refer to a string, each for a few bytes. */
+#define WT_STRING_MAX_BYTES 4096
+
 #define WT_VARINT_MAX_BYTES 10
 
 /* The values are part of the format. */
@@ -177,7 +180,10 @@ extern void wt_encoder_marker(WtEncoder *encoder, WtRecordKind kind, int64 start
 							  int64 duration_ns);
 extern WtBytes wt_encoder_finish(WtEncoder *encoder);
 
-/* The reference of these bytes in the block's dictionary; 0, which is no string, if it is full. */
+/*
+ * The reference of these bytes, cut to WT_STRING_MAX_BYTES, in the block's
+ * dictionary; 0, which is no string, if it is full.
+ */
 extern uint32 wt_encoder_string(WtEncoder *encoder, const void *data, size_t length);
 
 /* Attach an extra to the next record.  Returns false if that has too many already. */

@@ -15,6 +15,7 @@
 
 #include "api.h"
 #include "clock.h"
+#include "valid_text.h"
 
 void
 wt_output_begin(WtOutput *output, FunctionCallInfo fcinfo)
@@ -77,7 +78,7 @@ void
 wt_put_text(WtOutput *output, const char *text)
 {
 	enter_row(output);
-	wt_put_if(output, text != NULL, text != NULL ? CStringGetTextDatum(text) : 0);
+	wt_put_if(output, text != NULL, text != NULL ? CStringGetTextDatum(wt_valid_name(text)) : 0);
 }
 
 void

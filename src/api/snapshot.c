@@ -14,6 +14,7 @@
 
 #include "clock.h"
 #include "snapshot.h"
+#include "valid_text.h"
 
 #define VERSION 1
 #define MAX_ROWS 20000
@@ -57,7 +58,7 @@ static void
 append_string(StringInfo json, const char *key, const char *value)
 {
 	appendStringInfo(json, "\"%s\":", key);
-	escape_json(json, value);
+	escape_json(json, wt_valid_name(value));
 	appendStringInfoChar(json, ',');
 }
 

@@ -80,7 +80,8 @@ decode_string(WtDecoder *decoder)
 {
 	WtBytes bytes;
 
-	if (decoder->nstrings < WT_BLOCK_MAX_STRINGS && take_bytes(&decoder->input, &bytes))
+	if (decoder->nstrings < WT_BLOCK_MAX_STRINGS && take_bytes(&decoder->input, &bytes) &&
+		bytes.length <= WT_STRING_MAX_BYTES)
 		decoder->strings[decoder->nstrings++] = (WtTraceString){.bytes = bytes};
 	else
 		decoder->malformed = true;

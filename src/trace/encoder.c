@@ -65,9 +65,11 @@ wt_encoder_is_full(const WtEncoder *encoder)
 uint32
 wt_encoder_string(WtEncoder *encoder, const void *data, size_t length)
 {
-	uint32 place = hash_bytes(data, (int) length) % lengthof(encoder->string_table);
+	uint32 place;
 	uint32 reference;
 
+	length = Min(length, WT_STRING_MAX_BYTES);
+	place = hash_bytes(data, (int) length) % lengthof(encoder->string_table);
 	while ((reference = encoder->string_table[place]) != 0)
 	{
 		if (encoder->strings[reference - 1].length == length &&

@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
-#include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -18,6 +16,7 @@
 #include "trace_snapshot.h"
 #include "trace_store.h"
 #include "trace_stream.h"
+#include "valid_text.h"
 
 struct WtTraceStream
 {
@@ -40,9 +39,10 @@ struct WtTraceStream
 	char payload[WT_BLOCK_MAX_PAYLOAD];
 };
 
-/* What a WtTraceString's memo points to. */
+/* What a WtTraceString's memo points to: one for each encoding that the bytes were taken to be in. */
 typedef struct ConvertedString
 {
+	struct ConvertedString *next;
 	int encoding;
 	text *converted;
 } ConvertedString;
@@ -229,77 +229,24 @@ wt_stream_string(WtTraceStream *stream, uint64 reference)
 	return wt_decoder_string(&stream->decoder, reference);
 }
 
-/* Append as much from the start of the bytes as this database can hold, and return how much. */
-static int
-append_valid(StringInfo out, WtBytes bytes, int encoding, Oid conversion)
-{
-	int length;
-
-	if (!OidIsValid(conversion))
-	{
-		length = pg_encoding_verifymbstr(encoding, bytes.data, (int) bytes.length);
-
-		/* Of another encoding with no conversion, only ASCII means the same here. */
-		for (int i = 0; encoding != GetDatabaseEncoding() && i < length; i++)
-			if (IS_HIGHBIT_SET(bytes.data[i]))
-				length = i;
-		appendBinaryStringInfo(out, bytes.data, length);
-		return length;
-	}
-
-	enlargeStringInfo(out, (int) bytes.length * MAX_CONVERSION_GROWTH + 1);
-	length = pg_do_encoding_conversion_buf(
-		conversion, encoding, GetDatabaseEncoding(), (unsigned char *) bytes.data,
-		(int) bytes.length, (unsigned char *) out->data + out->len, out->maxlen - out->len, true);
-	out->len += (int) strlen(out->data + out->len);
-	return length;
-}
-
-/* A byte that is invalid, or has no equivalent here, becomes \xNN. */
-static text *
-convert(WtBytes bytes, int encoding)
-{
-	int ours = GetDatabaseEncoding();
-	Oid conversion = InvalidOid;
-	StringInfoData out;
-
-	if (!PG_VALID_BE_ENCODING(encoding) || encoding == PG_SQL_ASCII || ours == PG_SQL_ASCII)
-		encoding = ours;
-	if (encoding != ours)
-		conversion = FindDefaultConversionProc(encoding, ours);
-
-	initStringInfo(&out);
-	while (bytes.length > 0)
-	{
-		size_t done = append_valid(&out, bytes, encoding, conversion);
-
-		/* All of a character, so that its later bytes are not taken for one of their own. */
-		if (done < bytes.length)
-		{
-			int bad = pg_encoding_verifymbchar(encoding, bytes.data + done,
-											   (int) (bytes.length - done));
-
-			for (int i = 0; i < Max(bad, 1); i++)
-				appendStringInfo(&out, "\\x%02x", (unsigned char) bytes.data[done++]);
-		}
-		bytes.data += done;
-		bytes.length -= done;
-	}
-	return cstring_to_text_with_len(out.data, out.len);
-}
-
 const text *
 wt_stream_text(WtTraceStream *stream, WtTraceString *string, int encoding)
 {
 	ConvertedString *memo = string->memo;
 
-	if (unlikely(memo == NULL || memo->encoding != encoding))
+	if (!PG_VALID_BE_ENCODING(encoding))
+		encoding = PG_SQL_ASCII;
+	while (memo != NULL && memo->encoding != encoding)
+		memo = memo->next;
+	if (unlikely(memo == NULL))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(stream->block_context);
+		char *valid = wt_valid_text(string->bytes.data, (int) string->bytes.length, encoding);
 
-		string->memo = memo = palloc(sizeof(ConvertedString));
-		memo->encoding = encoding;
-		memo->converted = convert(string->bytes, encoding);
+		memo = palloc(sizeof(ConvertedString));
+		*memo = (ConvertedString){string->memo, encoding, cstring_to_text(valid)};
+		string->memo = memo;
+		pfree(valid);
 		MemoryContextSwitchTo(caller);
 	}
 	return memo->converted;
