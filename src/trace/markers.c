@@ -38,7 +38,7 @@ start_statement(uint64 at_ns, WtBytes extras)
 	wt_writer_take_omitted();
 }
 
-static void
+static pg_noinline void
 end_statement(uint64 at_ns)
 {
 	char pg_attribute_aligned(8) extras[2 * sizeof(WtRingExtra) + sizeof(WtOmitted)];

@@ -373,19 +373,37 @@ wt_writer_moment(uint64 at_ns)
 	return (WtMoment){at_ns, wall_time(at_ns)};
 }
 
-void
-wt_writer_put_marker(WtRecordKind kind, WtMoment began, uint64 at_ns, WtBytes extras)
+/* There must be room for it. */
+static inline void
+put_marker(WtRecordKind kind, WtMoment began, uint64 at_ns, WtBytes extras)
 {
-	Priority priority = kind == WT_RECORD_PROCESS_END ? PRIORITY_EXIT : PRIORITY_MARKER;
-
-	if (!reserve(sizeof(WtRingRecord) + extras.length, priority))
-	{
-		count_loss(false, at_ns, at_ns);
-		return;
-	}
 	put_record(kind, 0, began.wall_ns, wt_clock_elapsed(began.at_ns, at_ns), extras);
 	writer.last_end_ns = Max(writer.last_end_ns, at_ns);
 	publish();
+}
+
+static pg_noinline void
+put_rare_marker(WtRecordKind kind, WtMoment began, uint64 at_ns, WtBytes extras)
+{
+	Priority priority = kind == WT_RECORD_PROCESS_END ? PRIORITY_EXIT : PRIORITY_MARKER;
+
+	if (reserve(sizeof(WtRingRecord) + extras.length, priority))
+		put_marker(kind, began, at_ns, extras);
+	else
+		count_loss(false, at_ns, at_ns);
+}
+
+/* The usual marker makes no call, and so saves no registers. */
+void
+wt_writer_put_marker(WtRecordKind kind, WtMoment began, uint64 at_ns, WtBytes extras)
+{
+	if (unlikely(extras.length > 0 || writer.budget < sizeof(WtRingRecord)))
+	{
+		put_rare_marker(kind, began, at_ns, extras);
+		return;
+	}
+	writer.budget -= sizeof(WtRingRecord);
+	put_marker(kind, began, at_ns, (WtBytes){0});
 }
 
 WtOmitted
