@@ -1,0 +1,97 @@
+# The manual's SQL runs, its links lead somewhere, and its reference leaves nothing out.
+use strict;
+use warnings;
+
+use File::Basename qw(dirname);
+use PostgreSQL::Test::Utils;
+use Test::More;
+use WaitTiming qw(:all);
+
+# What the examples write for "some process".
+my $EXAMPLE_PID = '12345';
+
+my @pages = ('README.md', glob 'docs/*.md');
+my $node = start_node('main', "shared_preload_libraries = 'wait_timing, pg_stat_statements'");
+
+sql($node, 'CREATE EXTENSION pg_stat_statements; CREATE DATABASE without_extension');
+
+for my $page (@pages)
+{
+	my $examples = join '', slurp_file($page) =~ /^```sql\n(.*?)^```/gms;
+	my $database = $examples =~ /CREATE EXTENSION/ ? 'without_extension' : 'postgres';
+
+	next if $examples eq '';
+	my ($status, undef, $errors) = $node->psql($database, $examples =~ s/\b$EXAMPLE_PID\b/pg_backend_pid()/gr);
+	is("$status $errors", '0 ', "the SQL of $page runs");
+}
+
+sub anchors_of
+{
+	my ($page) = @_;
+
+	return map { lc(s/[^\w\- ]//gr) =~ tr/ /-/r } slurp_file($page) =~ /^#+ (.*)/gm;
+}
+
+sub is_broken
+{
+	my ($page, $link) = @_;
+	my ($file, $anchor) = split /#/, $link;
+	my $target = $file eq '' ? $page : dirname($page) . "/$file";
+
+	return !-e $target || (defined $anchor && !grep { $_ eq $anchor } anchors_of($target));
+}
+
+for my $page (@pages)
+{
+	is_deeply([ grep { !/^https:/ && is_broken($page, $_) } slurp_file($page) =~ /\]\(([^)]+)\)/g ],
+		[], "the links of $page lead somewhere");
+}
+is_deeply([ grep { index(slurp_file('README.md'), "($_)") < 0 } glob 'docs/*.md' ],
+	[], 'the README leads to every page');
+
+my ($terms, @sections) = grep { /\n./ } split /^(?=#+ )/m, slurp_file('docs/reference.md');
+
+# Those of the words that the sections which name an object do not have as code.
+sub missing_for
+{
+	my ($object, @words) = @_;
+	my @mentions = grep { /`[^`\n]*\b\Q$object\E\b[^`\n]*`/ } @sections;
+	my %code = map { $_ => 1 } map { /\w+/g } map { /`([^`\n]+)`/g } $terms, @mentions;
+
+	return @mentions ? grep { !$code{$_} } @words : ($object);
+}
+
+is_deeply(
+	[
+		missing_for(
+			'wait_timing',
+			split /\n/,
+			sql($node,
+				"SELECT split_part(name, '.', 2) FROM pg_settings WHERE name LIKE 'wait\\_timing.%'"))
+	],
+	[],
+	'every setting is in the reference');
+
+# A view's own function is described by the view.
+my @objects = split /\n/, sql($node, <<~'SQL');
+	WITH members AS (
+	    SELECT classid, objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+	    WHERE deptype = 'e' AND extname = 'wait_timing'
+	)
+	SELECT relname || ' ' || string_agg(attname, ' ')
+	FROM members JOIN pg_class c ON c.oid = objid AND classid = 'pg_class'::regclass
+	JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 GROUP BY relname
+	UNION ALL
+	SELECT concat_ws(' ', proname, array_to_string(proargnames, ' '))
+	FROM members JOIN pg_proc p ON p.oid = objid AND classid = 'pg_proc'::regclass
+	WHERE to_regclass(proname) IS NULL
+	SQL
+cmp_ok(scalar @objects, '>', 25, 'the objects of the extension were found');
+for my $object (@objects)
+{
+	my ($name, @columns) = split ' ', $object;
+
+	is_deeply([ missing_for($name, @columns) ], [], "$name is in the reference, whole");
+}
+
+done_testing();
