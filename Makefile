@@ -3,7 +3,7 @@ MODULE_big = wait_timing
 PGFILEDESC = "wait_timing - exact timing of every wait event"
 
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
-DATA_built = wait_timing--1.0.sql
+DATA = wait_timing--1.0.sql
 
 REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=wait_timing
@@ -54,9 +54,6 @@ ifeq ($(MAJORVERSION),15)
 $(OBJS) $(TEST_MODULES) $(BENCH_MODULES): override CPPFLAGS += \
 	-fvisibility=hidden -include include/exports.h
 endif
-
-wait_timing--1.0.sql: $(sort $(wildcard install/*.sql))
-	cat $^ </dev/null >$@
 
 $(TEST_MODULES) $(BENCH_MODULES): %.so: %.c
 	$(CC) $(CFLAGS) $(CPPFLAGS) -shared $< $(LDFLAGS) -o $@

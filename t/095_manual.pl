@@ -14,6 +14,7 @@ my @pages = ('README.md', glob 'docs/*.md');
 my $node = start_node('main', "shared_preload_libraries = 'wait_timing, pg_stat_statements'");
 
 sql($node, 'CREATE EXTENSION pg_stat_statements; CREATE DATABASE without_extension');
+$node->pgbench('-i -q', 0, [], [], 'the examples have their tables');
 
 for my $page (@pages)
 {

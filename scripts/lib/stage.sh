@@ -46,9 +46,7 @@ wt_link_sources() {
 	fi
 	(
 		cd "$WT_ROOT" || exit
-		generated=(! -path ./wait_timing--1.0.sql)
-		grep -q '^DATA_built' Makefile || generated=()
-		find . -name .git -prune -o -type f "${generated[@]}" \
+		find . -name .git -prune -o -type f \
 			\( -name '*.[ch]' -o -name '*.sql' -o -name '*.control' -o -name Makefile \) -print0 |
 			while IFS= read -r -d '' file; do
 				[[ -L $WT_BUILD/$file ]] && continue
