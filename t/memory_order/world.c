@@ -138,7 +138,7 @@ const char *wt_statement_text(int *length) { return NULL; }
 void wt_statement_attach(void) {}
 void wt_statement_table_count_evictions(uint64 count) {}
 void wt_detail_set_traced(bool traced) {}
-void wt_detail_begin(WtKey key) {}
+void wt_detail_open(WtKey key, const LWLock *core_lwlock) {}
 void wt_profile_hand_to_leader(void) {}
 bool wt_worker_is_assured(void) { return true; }
 bool wt_worker_is_me(void) { return false; }
