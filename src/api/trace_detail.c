@@ -160,7 +160,7 @@ to_jsonb(Object *object)
 {
 	JsonbValue whole = object_value(object);
 
-	return object->count > 0 ? JsonbValueToJsonb(&whole) : NULL;
+	return JsonbValueToJsonb(&whole);
 }
 
 static bool
@@ -426,7 +426,7 @@ wt_put_trace_detail(WtOutput *output, WtTraceStream *stream, const WtTraceRecord
 			add_extra(&detail, &reading, tag, value);
 	}
 
-	if (made == NULL)
+	if (made == NULL && detail.count > 0)
 		made = to_jsonb(&detail);
 	wt_put_if(output, made != NULL, PointerGetDatum(made));
 	put_waker(output, stream, waker);

@@ -235,6 +235,7 @@ wait_timing_trace_lock_order_1_0(PG_FUNCTION_ARGS)
 	wt_stream_close(stream);
 
 	wt_output_begin(&output, fcinfo);
-	put_pairs(&survey, &output);
+	if (survey.tranches != NIL)
+		put_pairs(&survey, &output);
 	return (Datum) 0;
 }
