@@ -15,7 +15,7 @@ from .workloads import BUFFER_MISS, POLLED, Load, Workload, take_latencies
 
 MIN_ROUNDS = 2
 WARM_UP_SECONDS = 0.5
-RESTART_WARM_UP_SECONDS = 0.2
+RESTART_WARM_UP_SECONDS = 0.3
 REGIME_SECONDS = 0.5
 
 # The first of each list is the baseline.  The second is the same again: the noise floor.
@@ -41,6 +41,10 @@ class Crossover:
 
     def levels(self, workload: Workload) -> None:
         self.under_one_load("levels", workload, LEVELS)
+
+        # Or the next workloads would start by pruning what TPC-B has left.
+        if workload.script is None:
+            self.server.monitor.run("VACUUM")
 
     def poller(self) -> None:
         self.under_one_load("poller", POLLED, POLLERS)
@@ -89,8 +93,7 @@ class Crossover:
             self.start(load, *(["wait_timing"] if variant.level else []))
             self.server.reload(variant.settings(self.server))
             with load.running(self.server):
-                time.sleep(RESTART_WARM_UP_SECONDS)
-                return self.time_slice(load, variant)
+                return self.time_slice(load, variant, time.monotonic() + RESTART_WARM_UP_SECONDS)
 
         for record in self.rounds(LADDER, time.monotonic() + self.seconds, restart_as):
             self.keep("slice", "ladder", load, record)
@@ -131,11 +134,12 @@ class Crossover:
         time.sleep(self.settle_seconds)
         return self.time_slice(load, variant)
 
-    def time_slice(self, load: Load, variant: Variant) -> Record:
+    def time_slice(self, load: Load, variant: Variant, not_before: float = 0) -> Record:
         """The gate's own reading is outside the timed window."""
         reading = "SELECT probe_progress(), probe_clock()"
         gate = Gate(self.server, load, variant)
         gate.enter()
+        time.sleep(max(0, not_before - time.monotonic()))
         wall_began = time.time()
         commits_before, began = self.server.monitor.rows(reading)[0]
         polls = self.pass_time(variant.polls_a_second)

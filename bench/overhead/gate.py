@@ -37,6 +37,7 @@ class Counters:
     waits: int  # of all client backends, live and gone
     waits_by_client: dict[int, int]
     trace_dropped: int
+    trace_bytes: int
 
 
 class Gate:
@@ -48,7 +49,7 @@ class Gate:
         self.load = load
         self.variant = variant
         self.patience = patience
-        self.before = Counters(0, {}, 0)
+        self.before = Counters(0, {}, 0, 0)
 
     def enter(self) -> None:
         loaded = self.monitor.value(
@@ -92,14 +93,14 @@ class Gate:
         return all_there and all(level == self.variant.level for level in levels)
 
     def counters(self) -> Counters:
-        waits, dropped = self.monitor.rows(
+        waits, dropped, written = self.monitor.rows(
             "SELECT (SELECT coalesce(sum(calls), 0)::bigint FROM wait_timing_events "
-            "        WHERE backend_type = 'client backend'), trace_dropped "
+            "        WHERE backend_type = 'client backend'), trace_dropped, trace_bytes "
             "FROM wait_timing_info")[0]
         by_client = [] if self.load.workload.reconnects else self.monitor.rows(
             "SELECT pid, coalesce(sum(calls), 0)::bigint "
             f"FROM ({CLIENTS}) clients LEFT JOIN wait_timing_backends USING (pid) GROUP BY pid")
-        return Counters(waits, {pid: calls for pid, calls in by_client}, dropped)
+        return Counters(waits, {pid: calls for pid, calls in by_client}, dropped, written)
 
     def all_grew(self, after: Counters) -> bool:
         return after.waits > self.before.waits and all(
@@ -109,8 +110,8 @@ class Gate:
     def check_trace(self) -> None:
         def is_tracing() -> bool:
             return bool(self.monitor.value(
-                "SELECT trace_worker_pid IS NOT NULL AND trace_untraced = 0 AND trace_bytes > 0 "
-                "AND trace_error IS NULL FROM wait_timing_info"))
+                "SELECT trace_worker_pid IS NOT NULL AND trace_untraced = 0 AND trace_bytes <> %s "
+                "AND trace_error IS NULL FROM wait_timing_info", self.before.trace_bytes))
 
         if not poll(is_tracing, self.patience):
             raise GateError("some client has no ring, or the worker is not writing")

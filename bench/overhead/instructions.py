@@ -19,8 +19,8 @@ from .workloads import THROUGHPUT, Workload, pgbench_arguments
 PAUSE = "\\sleep 2 ms\n"
 
 # A session of the first length is taken from one of the second, which leaves the steady state.
-TRANSACTIONS = {"cached": (100, 600), "buffer-miss": (100, 600), "bulk-read": (7, 12),
-                "write": (50, 250), "connect": (0, 1)}
+TRANSACTIONS = {"cached": (100, 600), "unprepared": (100, 600), "buffer-miss": (100, 600),
+                "bulk-read": (7, 12), "write": (50, 250), "connect": (0, 1)}
 
 
 class Counter:

@@ -99,10 +99,9 @@ def measure_trace_reading(server: Server, results: Results, records: int) -> Non
     server.start()
     path = server.scratch / "synthetic.trace"
     written = server.monitor.value("SELECT write_synthetic_trace(%s, %s)", str(path), records)
+    server.monitor.run("SELECT pg_stat_reset()")
     reader = server.connect()
     began = time.perf_counter()
-
-    # In the select list, a function's rows need not be stored before they are counted.
     read = reader.value("SELECT count(*) FROM (SELECT wait_timing_trace_read(%s)) records",
                         str(path))
     seconds = time.perf_counter() - began
@@ -114,5 +113,4 @@ def measure_trace_reading(server: Server, results: Results, records: int) -> Non
     results.add("trace reading", records=read, seconds=seconds, file_mb=path.stat().st_size / 2**20,
                 reader_mb=peak_private_mb(reader.pid), temporary_mb=temporary_bytes / 2**20)
     reader.close()
-    server.monitor.run("SELECT pg_stat_reset()")
     path.unlink()

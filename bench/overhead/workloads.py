@@ -32,6 +32,7 @@ class Workload:
     dominated: bool = True  # they must also take most of its active waiting time
     cached: bool = False  # it touches only as many rows as stay in shared buffers
     reconnects: bool = False
+    protocol: str = "prepared"
     fixed_clients: int = 0
 
     def clients(self, cores: int) -> int:
@@ -46,6 +47,7 @@ POLLED = Workload("100 clients", POINT_SELECT, 0, "IO:DataFileRead", fixed_clien
 THROUGHPUT = {workload.name: workload for workload in (
     CACHED,
     Workload("client-bound", POINT_SELECT, 4, "", cached=True),
+    Workload("unprepared", POINT_SELECT, 2, "", cached=True, protocol="simple"),
     BUFFER_MISS,
     Workload("bulk-read", RANGE_SELECT, 1, "IO:DataFileRead"),
     Workload("lwlock-storm", CONTENDED_SELECT, 8, "LWLock:"),
@@ -59,7 +61,7 @@ def pgbench_arguments(server: Server, workload: Workload, scale: int, pause: str
     """The options that choose the workload.  This also warms shared buffers for it."""
     rows = ROWS_A_SCALE * (1 if workload.cached else scale)
     arguments = ["-n", "-D", f"rows={rows}"]
-    arguments += ["-C"] if workload.reconnects else ["-M", "prepared"]
+    arguments += ["-C"] if workload.reconnects else ["-M", workload.protocol]
     if workload.cached:
         # Several times, or the pages would be the first to be evicted.
         for _ in range(3):

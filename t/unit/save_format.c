@@ -249,6 +249,7 @@ main(void)
 	ok(accepts_names(&file, WT_SAVE_MAX_NAMES) && !accepts_names(&file, WT_SAVE_MAX_NAMES + 1),
 	   "the limit on names is exact");
 
+	pfree(file.data);
 	printf("1..%d\n", tests);
 	return 0;
 }
