@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-#include "common/pg_prng.h"
+#include "unit_test.h"
 
 #define SEED 20240229
 #define ROUNDS 500
@@ -19,22 +19,14 @@ typedef struct Sample
 	uint64 durations[MAX_DURATIONS];
 } Sample;
 
-static pg_prng_state prng;
-
-static uint64
-random_between(uint64 low, uint64 high)
-{
-	return pg_prng_uint64_range(&prng, low, high);
-}
-
 /* Half of the durations are next to the edge of a bucket, where errors are largest. */
 static uint64
 random_duration(uint64 low, uint64 high)
 {
-	double power = log2((double) low + 1) + pg_prng_double(&prng) * log2((double) high / ((double) low + 1));
+	double power = log2((double) low + 1) + pg_prng_double(&generator) * log2((double) high / ((double) low + 1));
 	uint64 duration = (uint64) exp2(power);
 
-	if (pg_prng_bool(&prng))
+	if (pg_prng_bool(&generator))
 		duration = wt_histogram_fine_lower_ns(wt_histogram_bucket(duration)) - random_between(0, duration > 512);
 	return Min(Max(duration, low), high);
 }
@@ -43,12 +35,12 @@ random_duration(uint64 low, uint64 high)
 static void
 draw_sample(Sample *sample, uint64 low, uint64 high)
 {
-	if (pg_prng_bool(&prng))
+	if (pg_prng_bool(&generator))
 	{
 		low = random_duration(low, high);
 		high = Min(high, 2 * low + 1);
 	}
-	sample->count = (int) random_between(1, pg_prng_bool(&prng) ? 4 : MAX_DURATIONS);
+	sample->count = (int) random_between(1, pg_prng_bool(&generator) ? 4 : MAX_DURATIONS);
 	for (int i = 0; i < sample->count; i++)
 		sample->durations[i] = random_duration(low, high);
 }
@@ -328,17 +320,16 @@ main(void)
 		PROPERTY(shortening_an_absent_wait_does_nothing),
 	};
 
-	printf("1..%zu\n", lengthof(properties));
 	for (size_t i = 0; i < lengthof(properties); i++)
 	{
 		int round = 0;
 
-		pg_prng_seed(&prng, SEED);
+		pg_prng_seed(&generator, SEED);
 		while (round < ROUNDS && properties[i].holds())
 			round++;
 		if (round < ROUNDS)
 			printf("# failed in round %d of seed %d\n", round, SEED);
-		printf("%s %zu - %s\n", round == ROUNDS ? "ok" : "not ok", i + 1, properties[i].name);
+		ok(round == ROUNDS, properties[i].name);
 	}
-	return 0;
+	return done_testing();
 }

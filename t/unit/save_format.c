@@ -5,10 +5,7 @@
  */
 #include "postgres.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include "common/pg_prng.h"
+#include "unit_test.h"
 
 /* NOLINTNEXTLINE(bugprone-suspicious-include) */
 #include "../../src/stats/save_format.c"
@@ -16,25 +13,10 @@
 #define RECORDS 24
 #define ROUND_TRIPS 500
 #define MUTATIONS 50000
-#define ARENA_BYTES ((size_t) 1 << 20)
+#define MAX_FILE_BYTES ((size_t) 1 << 20)
 
-static pg_prng_state generator;
-static int tests;
 
-/* Reading this byte is a segmentation fault. */
 static char *fence;
-
-static void
-ok(bool passed, const char *name)
-{
-	printf("%sok %d - %s\n", passed ? "" : "not ", ++tests, name);
-}
-
-static uint64
-below(uint64 limit)
-{
-	return pg_prng_uint64_range(&generator, 0, limit - 1);
-}
 
 /* Of any magnitude up to so many bits. */
 static uint64
@@ -230,14 +212,10 @@ accepts_names(StringInfo file, int count)
 int
 main(void)
 {
-	char *arena =
-		mmap(NULL, 2 * ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	StringInfoData file;
 	bool same = true;
 
-	if (arena == MAP_FAILED || mprotect(arena + ARENA_BYTES, ARENA_BYTES, PROT_NONE) != 0)
-		return 1;
-	fence = arena + ARENA_BYTES;
+	fence = make_fence(MAX_FILE_BYTES);
 	pg_prng_seed(&generator, 1);
 	initStringInfo(&file);
 
@@ -250,6 +228,5 @@ main(void)
 	   "the limit on names is exact");
 
 	pfree(file.data);
-	printf("1..%d\n", tests);
-	return 0;
+	return done_testing();
 }

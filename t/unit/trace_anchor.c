@@ -6,6 +6,8 @@
 
 #include <time.h>
 
+#include "unit_test.h"
+
 #define SECOND INT64CONST(1000000000)
 #define DAY (86400 * SECOND)
 
@@ -45,10 +47,9 @@ wt_clock_read_system(void)
 static void
 check(WtAnchor anchor, int64 expected_ns, const char *name)
 {
-	static int tests;
 	int64 error_ns = (int64) anchor.at_ns + anchor.offset_ns - expected_ns;
 
-	printf("%sok %d - %s\n", llabs(error_ns) < 10000 ? "" : "not ", ++tests, name);
+	ok(llabs(error_ns) < 10000, name);
 }
 
 int
@@ -57,7 +58,6 @@ main(void)
 	WtAnchor anchor;
 	int64 expected_ns;
 
-	printf("1..5\n");
 	drift_ppm = -200;
 	now_ns = 365 * DAY;
 	anchor = wt_anchor_now();
@@ -78,5 +78,5 @@ main(void)
 	step_ns = -3600 * SECOND;
 	check(wt_anchor_advance(anchor, anchor.at_ns + SECOND), expected_ns, "before the clock is set");
 	check(wt_anchor_advance(anchor, now_ns - SECOND), true_wall_ns(now_ns - SECOND), "and after");
-	return 0;
+	return done_testing();
 }

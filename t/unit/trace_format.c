@@ -5,10 +5,7 @@
  */
 #include "postgres.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include "common/pg_prng.h"
+#include "unit_test.h"
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "../../src/trace/decoder.c"
@@ -36,8 +33,6 @@ typedef struct Sample
 static WtEncoder encoder;
 static WtDecoder decoder;
 static Sample samples[MAX_RECORDS];
-static pg_prng_state generator;
-static int tests;
 
 static WtTraceString backend_type = {.bytes = {"client backend", 14}};
 static WtTraceString query = {.bytes = {"SELECT '\0\xFF'", 11}};
@@ -54,18 +49,6 @@ ExceptionalCondition(const char *condition, const char *type, const char *file, 
 	abort();
 }
 #endif
-
-static void
-ok(bool passed, const char *name)
-{
-	printf("%sok %d - %s\n", passed ? "" : "not ", ++tests, name);
-}
-
-static uint64
-below(uint64 limit)
-{
-	return pg_prng_uint64_range(&generator, 0, limit - 1);
-}
 
 /* Of any magnitude up to so many bits. */
 static uint64
@@ -257,15 +240,12 @@ survives_damage(char *end, int *refused)
 static void
 test_damage(void)
 {
-	size_t page = sysconf(_SC_PAGESIZE);
-	size_t room = TYPEALIGN(page, WT_BLOCK_MAX_PAYLOAD);
-	char *memory =
-		mmap(NULL, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	bool passed = memory != MAP_FAILED && mprotect(memory + room, page, PROT_NONE) == 0;
+	char *fence = make_fence(WT_BLOCK_MAX_PAYLOAD);
+	bool passed = true;
 	int refused = 0;
 
 	for (int i = 0; passed && i < 20000; i++)
-		passed = survives_damage(memory + room, &refused);
+		passed = survives_damage(fence, &refused);
 	ok(passed, "damaged payloads give only records that lie within them");
 	ok(refused > 5000, "and many are refused");
 }
@@ -343,6 +323,5 @@ main(void)
 	test_headers();
 	ok(survives_greed(4), "a block refuses more strings than it may have");
 	ok(survives_greed(1000), "and more bytes");
-	printf("1..%d\n", tests);
-	return 0;
+	return done_testing();
 }
