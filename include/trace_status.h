@@ -1,6 +1,6 @@
 /*
  * trace_status.h
- *	  Whether a request to trace can be met.
+ *	  Whether a request to trace can be met; see also wt_trace_get_status().
  */
 #ifndef WT_TRACE_STATUS_H
 #define WT_TRACE_STATUS_H
