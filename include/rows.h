@@ -29,6 +29,7 @@ extern WtRow *wt_row_create(const char *backend_type, WtKey key);
 extern List *wt_rows_of_slot(const char *backend_type, const WtSlotCopy *copy);
 extern List *wt_rows_merge(List *rows, int apart);
 extern List *wt_rows_top(List *rows, const char *backend_type);
+extern WtTotalNs wt_rows_elapsed_ns(const List *rows);
 
 /* Finished and in progress. */
 static inline WtTotalNs

@@ -42,6 +42,15 @@ extern WtStatementRows wt_statement_rows_read(void);
 extern int wt_statement_id_compare(WtStatementId a, WtStatementId b);
 extern int wt_statement_row_compare(const WtStatementRow *a, const WtStatementRow *b);
 
+/* The id under which the figures of all evicted statements are added up. */
+#define WT_EVICTED_STATEMENT ((WtStatementId){0})
+
+static inline bool
+wt_statement_id_is_evicted(WtStatementId id)
+{
+	return wt_statement_id_compare(id, WT_EVICTED_STATEMENT) == 0;
+}
+
 /* A process serves one database, so cells do not store it. */
 static inline WtStatementId
 wt_cell_statement(const WtCell *cell, Oid dbid)

@@ -24,14 +24,13 @@ Datum
 wait_timing_top_1_0(PG_FUNCTION_ARGS)
 {
 	WtOutput output;
-	WtTotalNs all_ns = 0;
+	WtTotalNs all_ns;
 	List *rows;
 	ListCell *cell;
 
 	wt_require_reader();
 	rows = wt_rows_top(wt_totals_read().rows, NULL);
-	foreach(cell, rows)
-		all_ns += wt_row_elapsed_ns(lfirst(cell));
+	all_ns = wt_rows_elapsed_ns(rows);
 
 	wt_output_begin(&output, fcinfo);
 	foreach(cell, rows)

@@ -19,9 +19,6 @@
 /* How soon a measurement notices that a reset has made it pointless. */
 #define RESET_CHECK_MS 1000
 
-/* What GetBackendTypeDesc() says past the last type, for which 15 has no constant. */
-#define NO_BACKEND_TYPE "unknown process type"
-
 PG_FUNCTION_INFO_V1(wait_timing_snapshot_1_0);
 PG_FUNCTION_INFO_V1(wait_timing_diff_1_0);
 PG_FUNCTION_INFO_V1(wait_timing_measure_1_0);
@@ -61,7 +58,7 @@ is_known_backend_type(const char *backend_type, const List *rows)
 	foreach(cell, rows)
 		if (strcmp(((WtRow *) lfirst(cell))->backend_type, backend_type) == 0)
 			return true;
-	for (int type = B_INVALID + 1; strcmp(GetBackendTypeDesc(type), NO_BACKEND_TYPE) != 0; type++)
+	for (int type = B_INVALID + 1; type < BACKEND_NUM_TYPES; type++)
 		if (strcmp(GetBackendTypeDesc(type), backend_type) == 0)
 			return true;
 	return wt_backend_type_is_foreground(backend_type);
@@ -142,11 +139,8 @@ static void
 output_interval(FunctionCallInfo fcinfo, const List *rows, double length_ns)
 {
 	WtOutput output;
-	WtTotalNs all_ns = 0;
+	WtTotalNs all_ns = wt_rows_elapsed_ns(rows);
 	ListCell *cell;
-
-	foreach(cell, rows)
-		all_ns += wt_row_elapsed_ns(lfirst(cell));
 
 	wt_output_begin(&output, fcinfo);
 	foreach(cell, rows)

@@ -15,7 +15,7 @@
 
 #include "clock.h"
 #include "trace_api.h"
-#include "trace_extra.h"
+#include "trace_describe.h"
 #include "trace_time.h"
 
 PG_FUNCTION_INFO_V1(wait_timing_trace_statements_1_0);
@@ -161,9 +161,7 @@ put_remainder(WtOutput *output, const Execution *execution, const WtTraceRecord 
 {
 	uint64 omitted[2] = {0};
 	uint64 other_ns;
-	WtBytes extras = end->extras;
 	WtBytes value;
-	uint64 tag;
 
 	if (execution->has_hole)
 	{
@@ -172,9 +170,8 @@ put_remainder(WtOutput *output, const Execution *execution, const WtTraceRecord 
 		return;
 	}
 
-	while (wt_extras_next(&extras, &tag, &value))
-		if (tag == WT_EXTRA_OMITTED)
-			wt_extra_get_numbers(value, omitted, lengthof(omitted));
+	if (wt_find_extra(end, WT_EXTRA_OMITTED, &value))
+		wt_extra_get_numbers(value, omitted, lengthof(omitted));
 
 	other_ns = omitted[1] + wt_clock_elapsed(end->start_ns, execution->start_ns);
 	if (omitted[0] > 0 || other_ns > 0)

@@ -28,14 +28,6 @@ typedef struct Pairs
 	size_t count;
 } Pairs;
 
-static const WtStatementId evicted_id = {0};
-
-static bool
-is_evicted(const Pair *pair)
-{
-	return wt_statement_id_compare(pair->later.id, evicted_id) == 0;
-}
-
 static Pairs
 pair_rows(const WtStatementRows *earlier, const WtStatementRows *later)
 {
@@ -80,7 +72,7 @@ static bool
 any_were_evicted(Pairs pairs)
 {
 	for (size_t i = 0; i < pairs.count; i++)
-		if (is_evicted(&pairs.items[i]) && grew(&pairs.items[i]))
+		if (wt_statement_id_is_evicted(pairs.items[i].later.id) && grew(&pairs.items[i]))
 			return true;
 	return false;
 }
@@ -100,7 +92,7 @@ mark_evicted(Pairs pairs)
 			 next++)
 			lost |= shrank(next);
 		for (Pair *pair = first; lost && pair < next; pair++)
-			pair->later.id = evicted_id;
+			pair->later.id = WT_EVICTED_STATEMENT;
 	}
 }
 
@@ -141,7 +133,7 @@ subtract_pair(const Pair *pair, WtStatementRow *row)
 	row->sums.total_ns -= Min(row->sums.total_ns, pair->earlier.total_ns);
 
 	/* The longest of the evicted may be an old wait of a statement that has come back. */
-	if (row->sums.max_ns <= pair->earlier.max_ns || is_evicted(pair))
+	if (row->sums.max_ns <= pair->earlier.max_ns || wt_statement_id_is_evicted(row->id))
 		row->sums.max_ns = 0;
 
 	/* Running's two figures are independent: its calls are executions. */

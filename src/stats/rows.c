@@ -123,3 +123,15 @@ wt_rows_top(List *rows, const char *backend_type)
 	list_sort(top, compare_elapsed_descending);
 	return top;
 }
+
+/* The sum of wt_row_elapsed_ns(). */
+WtTotalNs
+wt_rows_elapsed_ns(const List *rows)
+{
+	WtTotalNs all_ns = 0;
+	ListCell *cell;
+
+	foreach(cell, rows)
+		all_ns += wt_row_elapsed_ns(lfirst(cell));
+	return all_ns;
+}

@@ -43,8 +43,6 @@ typedef struct Import
 	WtStatementId statement;
 } Import;
 
-static const WtStatementId evicted_id = {0};
-
 /* An event's number in the file.  Its name is written when it is first asked for. */
 static uint32
 number_event(Export *export, uint32 event)
@@ -124,10 +122,10 @@ export_statements(Export *export)
 	Statement *statements = palloc_extended(all.count * sizeof(Statement), MCXT_ALLOC_HUGE);
 	size_t count = 0;
 
-	export_statement_id(export, evicted_id);
+	export_statement_id(export, WT_EVICTED_STATEMENT);
 	for (const WtStatementRow *row = all.rows; row < all.rows + all.count; row++)
 	{
-		if (wt_statement_id_compare(row->id, evicted_id) == 0)
+		if (wt_statement_id_is_evicted(row->id))
 		{
 			export_sums(export, row->event, row->sums);
 			continue;
@@ -153,7 +151,7 @@ export_all_as_evicted(Export *export, List *totals)
 {
 	ListCell *cell;
 
-	export_statement_id(export, evicted_id);
+	export_statement_id(export, WT_EVICTED_STATEMENT);
 	totals = wt_rows_top(totals, NULL);
 	foreach(cell, totals)
 	{
@@ -242,9 +240,9 @@ import_statement_id(Import *import, const WtSaveRecord *record)
 {
 	import->statement = (WtStatementId){record->as.statement.queryid, record->as.statement.userid,
 										record->as.statement.dbid};
-	if (import->surplus > 0 && wt_statement_id_compare(import->statement, evicted_id) != 0)
+	if (import->surplus > 0 && !wt_statement_id_is_evicted(import->statement))
 	{
-		import->statement = evicted_id;
+		import->statement = WT_EVICTED_STATEMENT;
 		import->surplus--;
 		wt_statement_table_count_evictions(1);
 	}

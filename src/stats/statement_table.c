@@ -213,7 +213,7 @@ wt_statement_table_add(WtStatementId id, uint32 event, const WtSums *sums)
 
 	while (table->rows_used == row_capacity())
 		evict_one();
-	add_to_statement(wt_statement_id_compare(id, table->evicted.id) == 0 ? &table->evicted : enter_statement(id),
+	add_to_statement(wt_statement_id_is_evicted(id) ? &table->evicted : enter_statement(id),
 					 event, sums);
 }
 
