@@ -12,9 +12,9 @@
 #include "statement_table.h"
 
 /* Each raises an error that names the cause, and includes the checks above it. */
-extern void wt_require_preloaded(void);
-extern void wt_require_source(void);
-extern void wt_require_reader(void); /* the privileges of pg_read_all_stats */
+extern void wt_require_source(void);	 /* the library is preloaded, and can capture */
+extern void wt_require_reader(void);	 /* the user has the privileges of pg_read_all_stats */
+extern void wt_require_statements(void); /* wait_timing.max_statements is not 0 */
 
 /* That privilege and preloading, for what stays readable without a source. */
 extern void wt_require_privilege(void);
@@ -44,16 +44,12 @@ extern void wt_put_queryid(WtOutput *output, int64 queryid);
 extern void wt_put_oid(WtOutput *output, Oid oid);
 extern void wt_put_pid(WtOutput *output, int pid);
 extern void wt_put_ms(WtOutput *output, double ns);
-extern void wt_put_histogram(WtOutput *output, const WtHistogram *histogram);
 
 /* calls, total_ms, mean_ms, max_ms, p50_ms, p95_ms, p99_ms, histogram */
 extern void wt_put_measures(WtOutput *output, const WtHistogram *histogram);
 
 /* event, calls, total_ms, pct, mean_ms, max_ms if wanted, p50_ms, p95_ms, p99_ms, histogram */
 extern void wt_put_top_row(WtOutput *output, const WtRow *row, WtTotalNs all_ns, bool with_max);
-
-/* Raises an error if statements are turned off; includes wt_require_reader(). */
-extern void wt_require_statements(void);
 
 /* Whole rows of wait_timing_statements.  A zero max_ns is shown as unknown. */
 extern void wt_output_statements(WtOutput *output, const WtStatementRows *statements);

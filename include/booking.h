@@ -22,8 +22,8 @@ typedef struct WtBook
 	uint64 latest_reset_ns;
 
 	/* The entries in which the current statement has a share. */
-	int nshared;
-	uint8 shared[WT_SLOT_ENTRIES];
+	int nshares;
+	uint8 shares[WT_SLOT_ENTRIES];
 
 	/* From key to entry, by open addressing; a zero key is free. */
 	struct
@@ -62,7 +62,7 @@ wt_book_count(WtSharedEntry *entry, uint32 index, uint64 duration_ns)
 		entry->buckets_high[bucket]++;
 
 	if (entry->statement.calls == 0)
-		wt_book.shared[wt_book.nshared++] = index;
+		wt_book.shares[wt_book.nshares++] = index;
 	wt_sums_add(&entry->statement, duration_ns);
 }
 

@@ -1,13 +1,10 @@
-/*-------------------------------------------------------------------------
- *
+/*
  * exports.h
  *	  Let PostgreSQL 15 find our entry points under -fvisibility=hidden.
  *
  * Nothing includes this file: the Makefile puts it in front of every source,
  * on 15 only.  It is apart from compat.h because PGDLLEXPORT must be defined
  * before postgres.h is read.
- *
- *-------------------------------------------------------------------------
  */
 #ifndef WT_EXPORTS_H
 #define WT_EXPORTS_H

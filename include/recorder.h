@@ -5,6 +5,7 @@
  * It runs in critical sections, with LWLocks held, in the postmaster and under
  * signal handlers.  So it never allocates, locks, waits, reports an error or
  * changes errno, and it touches shared memory only in a process with a PGPROC.
+ * Taking a call stack is the one exception: see trace/stack.c.
  */
 #ifndef WT_RECORDER_H
 #define WT_RECORDER_H

@@ -21,9 +21,10 @@ typedef struct WtSharedArea
 } WtSharedArea;
 
 /*
- * Guards the totals, the statement table, baselines, the time of the last
- * reset, and the release of a slot.  Recording a wait never takes it, and a
- * statement takes it only if it is free.  Do not sleep while holding it.
+ * Guards the totals, the statement table, baselines, the marks of metrics, the
+ * time of the last reset, and the release of a slot.  Recording a wait never
+ * takes it, and a statement takes it only if it is free.  Do not sleep while
+ * holding it.
  */
 extern LWLock *wt_stats_lock;
 

@@ -9,13 +9,12 @@
 
 typedef enum WtSource
 {
-	WT_SOURCE_AUTO, /* as the source in use: none */
+	WT_SOURCE_NONE,
 	WT_SOURCE_CORE,
 	WT_SOURCE_IMPORTS,
 } WtSource;
 
-/* What wait_timing.source asks for, and what came of it. */
-extern int wt_source_setting;
+/* The one in use. */
 extern WtSource wt_source;
 
 extern void wt_source_init(void);

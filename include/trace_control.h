@@ -34,7 +34,7 @@ extern void wt_control_poke_untraced(void);
 /* Have a traced session that is idle look at its requests now, and so give up its ring. */
 extern void wt_control_wake_idle(int procnumber);
 
-/* Processes, other than this one, that have been asked for by pid and have yet to claim a ring. */
+/* Processes, but for the given one, that were asked for by pid and have yet to claim a ring. */
 extern int wt_control_count_promised(int except_pid);
 
 /* For a process about itself; safe in the timed path. */

@@ -112,8 +112,8 @@ wt_put_ms(WtOutput *output, double ns)
 	wt_put(output, Float8GetDatum(ns / WT_NS_PER_MS));
 }
 
-void
-wt_put_histogram(WtOutput *output, const WtHistogram *histogram)
+static void
+put_histogram(WtOutput *output, const WtHistogram *histogram)
 {
 	uint64 coarse[WT_COARSE_BUCKETS];
 	Datum counts[WT_COARSE_BUCKETS];
@@ -148,7 +148,7 @@ put_distribution(WtOutput *output, const WtHistogram *histogram, bool with_max, 
 		for (size_t i = 0; i < lengthof(percents); i++)
 			put_duration(output, wt_histogram_percentile_ns(histogram, percents[i]), rounded);
 	}
-	wt_put_histogram(output, histogram);
+	put_histogram(output, histogram);
 }
 
 void

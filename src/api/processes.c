@@ -7,7 +7,6 @@
 #include "storage/fd.h"
 
 #include "api.h"
-#include "clock.h"
 #include "process.h"
 
 PG_FUNCTION_INFO_V1(wait_timing_backends_1_0);

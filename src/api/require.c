@@ -12,8 +12,8 @@
 #include "shared.h"
 #include "source.h"
 
-void
-wt_require_preloaded(void)
+static void
+require_preloaded(void)
 {
 	if (!wt_shared_is_ready())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -30,7 +30,7 @@ wt_require_source(void)
 {
 	const char *problem;
 
-	wt_require_preloaded();
+	require_preloaded();
 	problem = wt_source_problem();
 	if (problem != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -42,7 +42,7 @@ wt_require_source(void)
 void
 wt_require_privilege(void)
 {
-	wt_require_preloaded();
+	require_preloaded();
 	if (!has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to read wait statistics"),

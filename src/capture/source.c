@@ -13,8 +13,11 @@
 #include "source.h"
 #include "trace.h"
 
+/* wait_timing.source names a WtSource, or none and so leaves the choice to us. */
+#define SETTING_AUTO WT_SOURCE_NONE
+
 static const struct config_enum_entry source_options[] = {
-	{"auto", WT_SOURCE_AUTO, false},
+	{"auto", SETTING_AUTO, false},
 	{"core", WT_SOURCE_CORE, false},
 	{"imports", WT_SOURCE_IMPORTS, false},
 	{NULL, 0, false},
@@ -27,9 +30,9 @@ static const struct config_enum_entry capture_options[] = {
 	{NULL, 0, false},
 };
 
-int wt_source_setting = WT_SOURCE_AUTO;
-WtSource wt_source = WT_SOURCE_AUTO;
+WtSource wt_source = WT_SOURCE_NONE;
 
+static int source_setting = SETTING_AUTO;
 static int capture_setting = WT_CAPTURE_STATS;
 
 /* Why there is no source. */
@@ -88,7 +91,7 @@ check_capture(int *capture, void **extra, GucSource guc_source)
 static void
 assign_capture(int capture, void *extra)
 {
-	wt_recorder_set_capture(wt_source == WT_SOURCE_AUTO ? WT_CAPTURE_OFF : capture);
+	wt_recorder_set_capture(wt_source == WT_SOURCE_NONE ? WT_CAPTURE_OFF : capture);
 }
 
 static void
@@ -96,21 +99,21 @@ install_source(void)
 {
 	const char *problem = NULL;
 
-	if (wt_source_setting != WT_SOURCE_IMPORTS && (problem = wt_core_install()) == NULL)
+	if (source_setting != WT_SOURCE_IMPORTS && (problem = wt_core_install()) == NULL)
 	{
 		wt_source = WT_SOURCE_CORE;
-		if (wt_source_setting == WT_SOURCE_AUTO && (problem = wt_wrappers_install()) != NULL)
+		if (source_setting == SETTING_AUTO && (problem = wt_wrappers_install()) != NULL)
 			ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("wait_timing cannot add files and wakers to traces on this server"),
 					errdetail("%s", problem),
 					errhint("Remove the cause, or set \"wait_timing.source\" to \"core\"."));
 	}
-	else if (wt_source_setting != WT_SOURCE_CORE && (problem = wt_wrappers_install()) == NULL)
+	else if (source_setting != WT_SOURCE_CORE && (problem = wt_wrappers_install()) == NULL)
 		wt_source = WT_SOURCE_IMPORTS;
-	else if (wt_source_setting != WT_SOURCE_AUTO)
+	else if (source_setting != SETTING_AUTO)
 		ereport(FATAL, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("wait_timing cannot use source \"%s\" on this server",
-					   source_options[wt_source_setting].name),
+					   source_options[source_setting].name),
 				errdetail("%s", problem), errhint("Set \"wait_timing.source\" to \"auto\"."));
 	else
 	{
@@ -127,7 +130,7 @@ wt_source_init(void)
 	DefineCustomEnumVariable("wait_timing.source", "Selects how waits are seen.",
 							 "\"auto\" uses the core hook if the server has it, and otherwise "
 							 "wraps the executable's imports.",
-							 &wt_source_setting, WT_SOURCE_AUTO, source_options, PGC_POSTMASTER, 0,
+							 &source_setting, SETTING_AUTO, source_options, PGC_POSTMASTER, 0,
 							 NULL, NULL, NULL);
 	install_source();
 

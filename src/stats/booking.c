@@ -38,7 +38,7 @@ wt_book_clear(void)
 
 	wt_book.reset_ns = *(volatile uint64 *) &wt_slots->reset_ns;
 	wt_book.latest_reset_ns = Max(wt_book.reset_ns, wt_book.own_reset_ns);
-	wt_book.nshared = 0;
+	wt_book.nshares = 0;
 	memset(wt_book.lookup, 0, sizeof(wt_book.lookup));
 	slot->used = 0;
 

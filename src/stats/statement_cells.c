@@ -109,15 +109,15 @@ move_shares(void)
 	WtSums running = {shared->executions, running_ns - shared->running_mark_ns, 0};
 	bool had_room = true;
 
-	for (int i = 0; i < wt_book.nshared; i++)
+	for (int i = 0; i < wt_book.nshares; i++)
 	{
-		WtSharedEntry *entry = &slot->entries[wt_book.shared[i]];
+		WtSharedEntry *entry = &slot->entries[wt_book.shares[i]];
 
 		if (keeping && wt_key_state(entry->key) == WT_STATE_ACTIVE)
 			had_room &= add_to_cell(wt_key_event(entry->key), &entry->statement);
 		entry->statement = (WtSums){0};
 	}
-	wt_book.nshared = 0;
+	wt_book.nshares = 0;
 
 	if (keeping && (running.calls > 0 || running.total_ns > 0))
 		had_room &= add_to_cell(WT_EVENT_RUNNING, &running);
@@ -134,9 +134,9 @@ wt_cells_name_statement(WtStatementId id)
 	shared->current = id;
 	wt_change_end(&shared->changecount);
 
-	for (int i = 0; i < wt_book.nshared; i++)
+	for (int i = 0; i < wt_book.nshares; i++)
 	{
-		WtSharedEntry *entry = &wt_book.slot->entries[wt_book.shared[i]];
+		WtSharedEntry *entry = &wt_book.slot->entries[wt_book.shares[i]];
 
 		/* One store, which leaves the entry whole for a reader either way. */
 		if (entry->statement.max_ns == entry->max_ns &&

@@ -6,7 +6,6 @@
 
 #include "miscadmin.h"
 
-#include "shared.h"
 #include "slot_copy.h"
 #include "statement_table.h"
 

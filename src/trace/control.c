@@ -50,7 +50,7 @@ control_size(void)
 }
 
 static void
-control_init(void *memory)
+start_control(void *memory)
 {
 	control = memset(memory, 0, control_size());
 }
@@ -58,7 +58,7 @@ control_init(void *memory)
 void
 wt_control_init(void)
 {
-	static const WtSharedArea area = {"wait_timing trace control", control_size, control_init};
+	static const WtSharedArea area = {"wait_timing trace control", control_size, start_control};
 
 	wt_shared_add(&area);
 }

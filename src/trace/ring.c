@@ -92,7 +92,7 @@ allocate_rings(void *place, int tranche)
 }
 
 static void
-pool_init(void *memory)
+start_pool(void *memory)
 {
 	int tranche = LWLockNewTrancheId();
 
@@ -119,7 +119,7 @@ pool_init(void *memory)
 void
 wt_ring_init(void)
 {
-	static const WtSharedArea area = {"wait_timing trace rings", pool_size, pool_init};
+	static const WtSharedArea area = {"wait_timing trace rings", pool_size, start_pool};
 
 	wt_shared_add(&area);
 }

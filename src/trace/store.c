@@ -58,7 +58,7 @@ store_size(void)
 }
 
 static void
-store_init(void *memory)
+start_store(void *memory)
 {
 	store = memset(memory, 0, sizeof(WtSharedStore));
 }
@@ -66,7 +66,7 @@ store_init(void *memory)
 void
 wt_store_init(void)
 {
-	static const WtSharedArea area = {"wait_timing trace files", store_size, store_init};
+	static const WtSharedArea area = {"wait_timing trace files", store_size, start_store};
 
 	wt_shared_add(&area);
 }

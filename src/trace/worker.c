@@ -249,7 +249,7 @@ worker_size(void)
 }
 
 static void
-worker_init(void *memory)
+start_worker_state(void *memory)
 {
 	worker = memset(memory, 0, sizeof(WtSharedWorker));
 	on_shmem_exit(drain_at_exit, 0);
@@ -258,7 +258,7 @@ worker_init(void *memory)
 void
 wt_worker_init(void)
 {
-	static const WtSharedArea area = {"wait_timing trace worker", worker_size, worker_init};
+	static const WtSharedArea area = {"wait_timing trace worker", worker_size, start_worker_state};
 	const void *latest = BackgroundWorkerList.head.next;
 	BackgroundWorker definition = {
 		.bgw_name = "wait_timing trace writer",
