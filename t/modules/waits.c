@@ -1,6 +1,7 @@
 /*
  * waits.c
- *	  Waits of a chosen event and length.  WaitTiming::Waits declares the functions.
+ *	  Waits of a chosen event and length.  WaitTiming::Waits declares the test_
+ *	  functions, WaitTiming::Statements sleep_once(), and WaitTiming::Trace make_waits().
  *
  * They all block in the server's own functions, so both sources see them.
  */
@@ -8,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,6 +36,8 @@ PG_FUNCTION_INFO_V1(test_new_custom_event);
 PG_FUNCTION_INFO_V1(test_start_worker);
 PG_FUNCTION_INFO_V1(test_sleep_in_thread);
 PG_FUNCTION_INFO_V1(test_sleep_in_child);
+PG_FUNCTION_INFO_V1(sleep_once);
+PG_FUNCTION_INFO_V1(make_waits);
 
 PGDLLEXPORT void test_worker_main(Datum in_transaction);
 
@@ -76,6 +80,18 @@ test_sleep(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * A Timeout:PgSleep wait of so many seconds.  pg_sleep() waits again whenever its
+ * latch is set, as a parallel worker's often is, and does not wait at all if it
+ * loses the CPU for the whole time.
+ */
+Datum
+sleep_once(PG_FUNCTION_ARGS)
+{
+	sleep_in(WAIT_EVENT_PG_SLEEP, (long) (PG_GETARG_FLOAT8(0) * 1e6));
+	PG_RETURN_VOID();
+}
+
 /* Wait until cancelled. */
 Datum
 test_hold(PG_FUNCTION_ARGS)
@@ -90,6 +106,25 @@ test_instant_waits(PG_FUNCTION_ARGS)
 	for (int i = 0; i < PG_GETARG_INT32(0); i++)
 		if (wait_instantly(PG_GETARG_UINT32(1)) != EBADF)
 			elog(ERROR, "errno was changed: %m");
+	PG_RETURN_VOID();
+}
+
+/* So many IPC:BtreePage waits, to fill rings with, on a semaphore that never blocks. */
+Datum
+make_waits(PG_FUNCTION_ARGS)
+{
+	int count = PG_GETARG_INT32(0);
+	sem_t semaphore;
+
+	sem_init(&semaphore, 0, count);
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		pgstat_report_wait_start(WAIT_EVENT_BTREE_PAGE);
+		PGSemaphoreLock((PGSemaphore) &semaphore);
+		pgstat_report_wait_end();
+	}
+	sem_destroy(&semaphore);
 	PG_RETURN_VOID();
 }
 

@@ -19,7 +19,7 @@ sub start_with_sleep
 {
 	my (@arguments) = @_;
 	my $node = start_node(@arguments);
-	my $module = test_module('sleep_once');
+	my $module = test_module('waits');
 
 	sql($node,
 		"CREATE FUNCTION sleep_once(float8) RETURNS void LANGUAGE C PARALLEL SAFE AS '$module'");

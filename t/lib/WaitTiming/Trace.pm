@@ -30,7 +30,7 @@ sub start_trace_node
 {
 	my (@arguments) = @_;
 	my $node = start_node(@arguments);
-	my $module = test_module('trace_waits');
+	my $module = test_module('waits');
 
 	sql($node,
 		"CREATE FUNCTION make_waits(int) RETURNS void AS '$module' LANGUAGE C STRICT PARALLEL SAFE");
