@@ -151,6 +151,18 @@ subtest 'every setting at each end of its range' => sub {
 	is(outcome_with('--wait_timing.max_statements=1'), 'works', 'room for one statement');
 };
 
+subtest 'saved counts that would overflow together' => sub {
+	my $sums = numbers(4, 0, 1 << 59, 1, 1);
+	my $outcome_of = sub {
+		write_bytes($node->data_dir . '/pg_stat/wait_timing.stat',
+			saved_file(numbers(1, 0, 0, 1) . "IO\0Any\0" . numbers(3, 1, 1, 1) . $_[0]));
+		return outcome_with() . (-e $node->data_dir . '/pg_stat/wait_timing.stat.rejected' ? ', set aside' : '');
+	};
+
+	is($outcome_of->($sums), 'works', 'one is loaded');
+	is($outcome_of->($sums x 16), 'works, set aside', 'sixteen are not');
+};
+
 subtest 'the longest trace directory' => sub {
 	my $longest = substr((('d' x 99) . '/') x 9, 0, $MAX_DIRECTORY_BYTES);
 

@@ -14,6 +14,9 @@
 /* The first number, so that there is always one for an event that cannot get its own. */
 #define OTHER_NUMBER 0
 
+/* Of all the counts in a file together, so that no sum of them overflows a bigint. */
+#define MAX_COUNT UINT64CONST(1000000000000000000)
+
 typedef struct EventNumber
 {
 	uint32 event;
@@ -256,6 +259,27 @@ import_sums(const Import *import, const WtSaveRecord *record)
 	wt_statement_table_add(import->statement, import->events[record->as.sums.event_number], &sums);
 }
 
+/* Returns NULL, or a sentence that says why the file cannot be loaded. */
+static const char *
+check_file(WtSaveDecoder *decoder, const char *file, size_t size)
+{
+	WtSaveHeader header;
+	WtSaveRecord record;
+	uint64 count;
+
+	wt_save_decode_begin(decoder, file, size, &header);
+
+	/* Each count is below 2^63, so the sum cannot wrap before it is checked. */
+	for (count = header.evictions; count <= MAX_COUNT && wt_save_decode(decoder, &record);)
+	{
+		if (record.kind == WT_SAVE_TOTAL)
+			count += record.as.total.histogram.calls;
+		else if (record.kind == WT_SAVE_SUMS)
+			count += record.as.sums.calls;
+	}
+	return count > MAX_COUNT ? "Its counts add up to more than a server can reach." : decoder->problem;
+}
+
 const char *
 wt_save_import(const char *file, size_t size)
 {
@@ -264,13 +288,12 @@ wt_save_import(const char *file, size_t size)
 	WtSaveDecoder decoder;
 	WtSaveHeader header;
 	WtSaveRecord record;
+	const char *problem;
 
 	/* A dry run, since a part of the file would be wrong numbers. */
-	wt_save_decode_begin(&decoder, file, size, &header);
-	while (wt_save_decode(&decoder, &record))
-		continue;
-	if (decoder.problem != NULL)
-		return decoder.problem;
+	problem = check_file(&decoder, file, size);
+	if (problem != NULL)
+		return problem;
 
 	import->surplus = decoder.statements - Min(decoder.statements, room);
 	wt_event_walk(note_live_name, import);

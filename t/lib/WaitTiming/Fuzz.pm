@@ -173,9 +173,9 @@ sub random_saved_file
 {
 	my $names = pick(3, 30, 1100);
 	my $event = sub { _below($names) };
-	my $count = sub { _number() >> 8 };
+	my $count = sub { _number() >> 16 };
 	my $statement = sub { numbers(3, _number(), _below(2), _below(2)) };
-	my $sums = sub { numbers(4, $event->(), _number() >> 1, _number(), _number()) };
+	my $sums = sub { numbers(4, $event->(), _or_odd($count->()), _number(), _number()) };
 	my $total = sub {
 		my @buckets = _several(126, $count);
 
@@ -183,7 +183,7 @@ sub random_saved_file
 		  . numbers(_below(3), $event->(), _number(), _number(), _below(2**31), _number(), _number(),
 			scalar @buckets, @buckets);
 	};
-	my $body = join '', numbers(_number(), _number(), _number() >> 1),
+	my $body = join '', numbers(_number(), _number(), $count->()),
 	  (map { numbers(1) . _terminated() . pick('', $_) . pick(@NAMES) . "\0" } 1 .. $names),
 	  $statement->(), _several(400, sub { pick($total, $statement, $sums, $sums)->() });
 
