@@ -30,6 +30,9 @@
 #include "trace.h"
 #include "trace_writer.h"
 
+/* As much as is ever kept.  A query string can hold any number of statements, and each is hashed. */
+#define MAX_HASHED_BYTES 16384
+
 WtStatement wt_statement = {.phase = WT_STATEMENT_ENDED};
 
 static bool tracking = false;
@@ -256,7 +259,7 @@ hash_text(WtStatementText text)
 {
 	if (likely(!wt_recorder.profiling && !(wt_recorder.traced && wt_trace_options.query_text)))
 		return 0;
-	return hash_bytes((const unsigned char *) text.string, (int) strlen(text.string));
+	return hash_bytes((const unsigned char *) text.string, (int) strnlen(text.string, MAX_HASHED_BYTES));
 }
 
 static pg_attribute_always_inline bool
