@@ -33,6 +33,17 @@
 #include "utils/queryjumble.h"
 #endif
 
+/* 16 renamed what identifies a relation's files. */
+#if PG_VERSION_NUM >= 160000
+#include "utils/relfilenumbermap.h"
+#define WT_BUFFER_TAG_DATABASE(tag) ((tag)->dbOid)
+#else
+#include "utils/relfilenodemap.h"
+#define WT_BUFFER_TAG_DATABASE(tag) ((tag)->rnode.dbNode)
+#define BufTagGetRelNumber(tag) ((tag)->rnode.relNode)
+#define RelidByRelfilenumber RelidByRelfilenode
+#endif
+
 /* An index into ProcGlobal->allProcs; unlike MyBackendId, every process has one. */
 #if PG_VERSION_NUM < 170000
 #define MyProcNumber (MyProc->pgprocno)

@@ -15,7 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "compat_relation.h"
+#include "compat.h"
 #include "trace_describe.h"
 
 typedef enum NumberKind

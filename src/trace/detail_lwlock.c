@@ -17,7 +17,6 @@
 #include "storage/shmem.h"
 
 #include "compat.h"
-#include "compat_relation.h"
 #include "trace_detail.h"
 #include "trace_writer.h"
 
