@@ -34,14 +34,14 @@ extern const WtImport *wt_file_wrappers_prepare(void);
 extern const WtImport *wt_wake_wrappers_prepare(void);
 
 /* Between an epoll_wait() that saw the latch's descriptor and the read() that empties it. */
-extern bool wt_drain_expected;
-extern ssize_t wt_end_drain(ssize_t result);
+extern bool wt_latch_read_expected;
+extern ssize_t wt_end_latch_read(ssize_t result);
 
 /* The read that empties the latch's descriptor is the end of the wait, not a new one. */
 static inline bool
-wt_is_drain(uint32 event)
+wt_is_latch_read(uint32 event)
 {
-	return event != 0 && wt_drain_expected && wt_in_main_thread;
+	return event != 0 && wt_latch_read_expected && wt_in_main_thread;
 }
 
 static inline uint32

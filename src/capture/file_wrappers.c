@@ -82,8 +82,8 @@ WT_WRAPPER(ssize_t, wrap_read, read, (int fd, void *buffer, size_t bytes), (fd, 
 {
 	uint32 event = wt_current_event();
 
-	if (wt_is_drain(event))
-		return wt_end_drain(read(fd, buffer, bytes));
+	if (wt_is_latch_read(event))
+		return wt_end_latch_read(read(fd, buffer, bytes));
 	RETURN_TRANSFER(begin_transfer(event), read(fd, buffer, bytes), true, fd, -1, result);
 }
 
@@ -91,8 +91,8 @@ WT_WRAPPER(ssize_t, wrap_read_chk, real_read_chk, (int fd, void *buffer, size_t 
 {
 	uint32 event = wt_current_event();
 
-	if (wt_is_drain(event))
-		return wt_end_drain(real_read_chk(fd, buffer, bytes, buffer_size));
+	if (wt_is_latch_read(event))
+		return wt_end_latch_read(real_read_chk(fd, buffer, bytes, buffer_size));
 	RETURN_TRANSFER(begin_transfer(event), real_read_chk(fd, buffer, bytes, buffer_size), true, fd, -1, result);
 }
 

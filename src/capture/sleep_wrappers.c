@@ -17,14 +17,14 @@
 
 #include "wrapper.h"
 
-bool wt_drain_expected = false;
+bool wt_latch_read_expected = false;
 
-/* What the epoll_wait() before that read has learned. */
+/* What the epoll_wait() before the read of the latch's descriptor has learned. */
 static struct
 {
 	bool wait_is_over; /* whatever the latch says */
 	const Latch *latch;
-} drain;
+} latch_read;
 
 /* The start of xlogrecovery.c's private XLogRecoveryCtlData. */
 typedef struct RecoveryControlHead
@@ -131,11 +131,11 @@ WT_WRAPPER(int, wrap_epoll_wait, epoll_wait, (int epoll_fd, struct epoll_event *
 	note_poll(latch, events, result, timeout);
 
 	/* A zero timeout is the last look at the sockets once the latch is set. */
-	wt_drain_expected = saw_latch;
+	wt_latch_read_expected = saw_latch;
 	if (saw_latch)
 	{
-		drain.wait_is_over = saw_other || timeout == 0;
-		drain.latch = latch;
+		latch_read.wait_is_over = saw_other || timeout == 0;
+		latch_read.latch = latch;
 	}
 	else
 		wt_end_call(!wt_interrupted(result) || timeout == 0 || latch_ends_wait(latch));
@@ -143,10 +143,10 @@ WT_WRAPPER(int, wrap_epoll_wait, epoll_wait, (int epoll_fd, struct epoll_event *
 }
 
 ssize_t
-wt_end_drain(ssize_t result)
+wt_end_latch_read(ssize_t result)
 {
-	wt_drain_expected = false;
-	wt_end_call(drain.wait_is_over || latch_ends_wait(drain.latch));
+	wt_latch_read_expected = false;
+	wt_end_call(latch_read.wait_is_over || latch_ends_wait(latch_read.latch));
 	return result;
 }
 

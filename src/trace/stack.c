@@ -27,11 +27,11 @@
 #define MAX_MAPPINGS 128
 
 /* Entries are only ever added. */
-typedef struct SharedObjects
+typedef struct WtSharedObjects
 {
 	pg_atomic_uint32 claimed;
 	WtSharedObject objects[WT_MAX_OBJECTS];
-} SharedObjects;
+} WtSharedObjects;
 
 /* The code of an object, in this process. */
 typedef struct Mapping
@@ -54,7 +54,7 @@ typedef struct Unwinding
 	WtFrame frames[WT_MAX_FRAMES];
 } Unwinding;
 
-static SharedObjects *shared;
+static WtSharedObjects *shared;
 
 /* Those that stacks have passed through since an object was last unloaded. */
 static Mapping mappings[MAX_MAPPINGS];
@@ -128,7 +128,7 @@ number_object(const struct dl_phdr_info *info)
 const WtSharedObject *
 wt_stack_object(uint32 number)
 {
-	if (number >= WT_MAX_OBJECTS || !((volatile SharedObjects *) shared)->objects[number].ready)
+	if (number >= WT_MAX_OBJECTS || !((volatile WtSharedObjects *) shared)->objects[number].ready)
 		return NULL;
 	pg_read_barrier();
 	return &shared->objects[number];
@@ -247,17 +247,17 @@ wt_stack_add(void)
 }
 
 static Size
-shared_size(void)
+objects_size(void)
 {
-	return sizeof(SharedObjects);
+	return sizeof(WtSharedObjects);
 }
 
 static void
-shared_init(void *memory)
+start_objects(void *memory)
 {
 	Mapping executable;
 
-	shared = memset(memory, 0, sizeof(SharedObjects));
+	shared = memset(memory, 0, sizeof(WtSharedObjects));
 	pg_atomic_init_u32(&shared->claimed, 0);
 
 	/* The executable becomes object 0. */
@@ -268,7 +268,7 @@ shared_init(void *memory)
 void
 wt_stack_init(void)
 {
-	static const WtSharedArea area = {"wait_timing objects", shared_size, shared_init};
+	static const WtSharedArea area = {"wait_timing objects", objects_size, start_objects};
 
 	wt_shared_add(&area);
 }

@@ -35,17 +35,17 @@ typedef struct Stamp
 } Stamp;
 
 /* Written by wakers. */
-typedef struct pg_attribute_aligned(64) SharedMailbox
+typedef struct pg_attribute_aligned(64) WtSharedStamps
 {
 	Stamp stamps[WT_WAKEUPS];
 }
-SharedMailbox;
+WtSharedStamps;
 
 static pg_atomic_uint32 no_listeners;
 pg_atomic_uint32 *wt_waker_listeners = &no_listeners;
 
 /* By process number.  A process changes its own pid and bit only when its trace starts or stops. */
-static volatile SharedMailbox *mailboxes;
+static volatile WtSharedStamps *mailboxes;
 static volatile int *listener_pids; /* or 0 */
 static pg_atomic_uint64 *listener_bits;
 
@@ -54,18 +54,18 @@ static int nwords;
 static bool listening = false;
 
 static Size
-shared_size(void)
+mailboxes_size(void)
 {
 	nprocesses = wt_slot_count();
 	nwords = (nprocesses + BITS_PER_WORD - 1) / BITS_PER_WORD;
-	return nprocesses * (sizeof(SharedMailbox) + sizeof(int)) +
+	return nprocesses * (sizeof(WtSharedStamps) + sizeof(int)) +
 		   (nwords + 1) * sizeof(pg_atomic_uint64);
 }
 
 static void
-shared_init(void *memory)
+start_mailboxes(void *memory)
 {
-	SharedMailbox *first = memset(memory, 0, shared_size());
+	WtSharedStamps *first = memset(memory, 0, mailboxes_size());
 
 	mailboxes = first;
 	listener_bits = (pg_atomic_uint64 *) (first + nprocesses);
@@ -79,7 +79,7 @@ shared_init(void *memory)
 void
 wt_waker_init(void)
 {
-	static const WtSharedArea area = {"wait_timing wakers", shared_size, shared_init};
+	static const WtSharedArea area = {"wait_timing wakers", mailboxes_size, start_mailboxes};
 
 	wt_shared_add(&area);
 }
