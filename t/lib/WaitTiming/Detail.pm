@@ -7,6 +7,7 @@ use warnings;
 use Exporter qw(import);
 use PostgreSQL::Test::Utils;
 use WaitTiming qw(:all);
+use Workloads;
 
 our @EXPORT_OK = qw(start_detail_node hold_lwlocks now trace_of pgbench);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
@@ -64,14 +65,9 @@ sub trace_of
 sub pgbench
 {
 	my ($node, $script, @options) = @_;
-	my $file = PostgreSQL::Test::Utils::tempdir() . '/script';
 
-	if (defined $script)
-	{
-		append_to_file($file, $script);
-		push @options, '--no-vacuum', "--file=$file";
-	}
-	return system_or_bail($node->installed_command('pgbench'), @options, $node->connstr('postgres'));
+	push @options, Workloads::script($script) if defined $script;
+	return Workloads::pgbench($node, @options);
 }
 
 1;
