@@ -151,16 +151,21 @@ subtest 'every setting at each end of its range' => sub {
 	is(outcome_with('--wait_timing.max_statements=1'), 'works', 'room for one statement');
 };
 
-subtest 'saved counts that would overflow together' => sub {
+subtest 'saved figures that readers could not show' => sub {
+	my $file = $node->data_dir . '/pg_stat/wait_timing.stat';
 	my $sums = numbers(4, 0, 1 << 59, 1, 1);
+	my $total = sub { numbers(2) . "any\0" . numbers(0, 0, $_[0], 0, 1, 1, 1, 1, 1) };
 	my $outcome_of = sub {
-		write_bytes($node->data_dir . '/pg_stat/wait_timing.stat',
-			saved_file(numbers(1, 0, 0, 1) . "IO\0Any\0" . numbers(3, 1, 1, 1) . $_[0]));
-		return outcome_with() . (-e $node->data_dir . '/pg_stat/wait_timing.stat.rejected' ? ', set aside' : '');
+		my ($reset_time, $records) = @_;
+
+		write_bytes($file, saved_file(numbers(1, $reset_time, 0, 1) . "IO\0Any\0" . numbers(3, 1, 1, 1) . $records));
+		return outcome_with() . (unlink("$file.rejected") ? ', set aside' : '');
 	};
 
-	is($outcome_of->($sums), 'works', 'one is loaded');
-	is($outcome_of->($sums x 16), 'works, set aside', 'sixteen are not');
+	is($outcome_of->(0, $sums . $total->(0)), 'works', 'a large count is loaded');
+	is($outcome_of->(0, $sums x 16), 'works, set aside', 'counts that overflow together are not');
+	is($outcome_of->(1 << 63, ''), 'works, set aside', 'nor is a reset at an impossible time');
+	is($outcome_of->(0, $total->(1 << 63)), 'works, set aside', 'or such a wait');
 };
 
 subtest 'the longest trace directory' => sub {

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "datatype/timestamp.h"
 #include "utils/hsearch.h"
 
 #include "save_figures.h"
@@ -16,6 +17,8 @@
 
 /* Of all the counts in a file together, so that no sum of them overflows a bigint. */
 #define MAX_COUNT UINT64CONST(1000000000000000000)
+
+#define BAD_TIME "A time is out of range."
 
 typedef struct EventNumber
 {
@@ -268,10 +271,14 @@ check_file(WtSaveDecoder *decoder, const char *file, size_t size)
 	uint64 count;
 
 	wt_save_decode_begin(decoder, file, size, &header);
+	if (!IS_VALID_TIMESTAMP(header.reset_time))
+		return BAD_TIME;
 
 	/* Each count is below 2^63, so the sum cannot wrap before it is checked. */
 	for (count = header.evictions; count <= MAX_COUNT && wt_save_decode(decoder, &record);)
 	{
+		if (record.kind == WT_SAVE_TOTAL && !IS_VALID_TIMESTAMP(record.as.total.max_at))
+			return BAD_TIME;
 		if (record.kind == WT_SAVE_TOTAL)
 			count += record.as.total.histogram.calls;
 		else if (record.kind == WT_SAVE_SUMS)

@@ -180,10 +180,10 @@ sub random_saved_file
 		my @buckets = _several(126, $count);
 
 		numbers(2) . pick("client backend\0", _terminated())
-		  . numbers(_below(3), $event->(), _number(), _number(), _below(2**31), _number(), _number(),
+		  . numbers(_below(3), $event->(), _or_odd($count->()), _number(), _below(2**31), _number(), _number(),
 			scalar @buckets, @buckets);
 	};
-	my $body = join '', numbers(_number(), _number(), $count->()),
+	my $body = join '', numbers(_number(), _or_odd($count->()), $count->()),
 	  (map { numbers(1) . _terminated() . pick('', $_) . pick(@NAMES) . "\0" } 1 .. $names),
 	  $statement->(), _several(400, sub { pick($total, $statement, $sums, $sums)->() });
 
