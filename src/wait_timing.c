@@ -53,7 +53,7 @@
  *	  store.c				  the directory of files
  *	stream.c				reads a trace:
  *	  file.c				  first the blocks of files (decoder.c)
- *	  snapshot.c			  then copies of the rings
+ *	  copy.c				  then copies of the rings
  *
  * api/			SQL-callable functions; output.c builds their rows, and require.c
  *				checks that they may run

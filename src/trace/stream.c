@@ -13,7 +13,7 @@
 #include "utils/memutils.h"
 
 #include "trace_drain.h"
-#include "trace_snapshot.h"
+#include "trace_copy.h"
 #include "trace_store.h"
 #include "trace_stream.h"
 #include "valid_text.h"
@@ -68,17 +68,17 @@ wt_stream_open(WtTraceFilter filter)
 {
 	WtTraceStream *stream = create_stream(filter);
 	MemoryContext caller = MemoryContextSwitchTo(stream->context);
-	WtTraceSnapshot snapshot = wt_snapshot_take(filter.by_pid ? &filter.pid : NULL);
+	WtTraceCopy trace = wt_trace_copy(filter.by_pid ? &filter.pid : NULL);
 
-	stream->nfiles = list_length(snapshot.files);
+	stream->nfiles = list_length(trace.files);
 	stream->files = palloc(stream->nfiles * sizeof(WtTraceFile));
 	for (int i = 0; i < stream->nfiles; i++)
 	{
-		const WtStoredFile *stored = list_nth(snapshot.files, i);
+		const WtStoredFile *stored = list_nth(trace.files, i);
 
 		stream->files[i] = (WtTraceFile){.path = stored->path, .bytes = stored->bytes};
 	}
-	stream->rings = snapshot.rings;
+	stream->rings = trace.rings;
 	if (stream->rings != NIL)
 		stream->drain = palloc(sizeof(WtDrain));
 	MemoryContextSwitchTo(caller);

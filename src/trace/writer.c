@@ -315,7 +315,7 @@ wt_trace_add_extra(WtExtraTag tag, const void *value, uint32 length)
 		return false;
 	used = wt_ring_append_extra(ring->extras, ring->extras_bytes, tag, value, length);
 
-	/* Fill the extra before counting it; pairs with copy_slot_wait() in snapshot.c. */
+	/* Fill the extra before counting it; pairs with copy_slot_wait() in copy.c. */
 	pg_write_barrier();
 	ring->extras_bytes = used;
 	return true;
@@ -353,7 +353,7 @@ wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
 	}
 	publish();
 
-	/* Pass the wait on before its extras go; pairs with copy_slot_wait() in snapshot.c. */
+	/* Pass the wait on before its extras go; pairs with copy_slot_wait() in copy.c. */
 	pg_write_barrier();
 	ring->extras_bytes = 0;
 }

@@ -10,7 +10,7 @@
 
 #include "recorder.h"
 #include "trace_control.h"
-#include "trace_snapshot.h"
+#include "trace_copy.h"
 #include "trace_writer.h"
 #include "world.h"
 
@@ -219,7 +219,7 @@ be_reader(int unused)
 {
 	while (scenario->alive[0] || scenario->alive[1])
 	{
-		List *rings = wt_snapshot_take(NULL).rings;
+		List *rings = wt_trace_copy(NULL).rings;
 
 		/* No other process has run since the lock was released. */
 		for (int i = 0; i < list_length(rings); i++)

@@ -1,5 +1,5 @@
 /*
- * snapshot.c
+ * copy.c
  *	  Copies the rings, without consuming them, for a reader.
  *
  * A copy ends with what its process has not written yet: a loss that is still
@@ -9,7 +9,7 @@
 
 #include "recorder.h"
 #include "slot_copy.h"
-#include "trace_snapshot.h"
+#include "trace_copy.h"
 #include "trace_store.h"
 
 typedef struct UnwrittenLoss
@@ -141,20 +141,20 @@ copy_ring(WtSharedRing *ring)
 	return copy;
 }
 
-WtTraceSnapshot
-wt_snapshot_take(const int *pid)
+WtTraceCopy
+wt_trace_copy(const int *pid)
 {
-	WtTraceSnapshot snapshot = {0};
+	WtTraceCopy trace = {0};
 
 	wt_recorder_settle();
-	snapshot.files = wt_store_list_and_lock();
+	trace.files = wt_store_list_and_lock();
 	for (int i = 0; i < wt_ring_pool.count; i++)
 	{
 		WtSharedRing *ring = wt_ring_pool.rings[i];
 
 		if (wt_ring_is_readable(ring) && (pid == NULL || ring->owner.pid == *pid))
-			snapshot.rings = lappend(snapshot.rings, copy_ring(ring));
+			trace.rings = lappend(trace.rings, copy_ring(ring));
 	}
 	LWLockRelease(wt_trace_lock);
-	return snapshot;
+	return trace;
 }

@@ -1,9 +1,9 @@
 /*
- * trace_snapshot.h
+ * trace_copy.h
  *	  The whole trace as it was at one moment.
  */
-#ifndef WT_TRACE_SNAPSHOT_H
-#define WT_TRACE_SNAPSHOT_H
+#ifndef WT_TRACE_COPY_H
+#define WT_TRACE_COPY_H
 
 #include "nodes/pg_list.h"
 
@@ -17,13 +17,13 @@ typedef struct WtRingCopy
 } WtRingCopy;
 
 /* Each record is in one place, and a process's records in files come before those in its ring. */
-typedef struct WtTraceSnapshot
+typedef struct WtTraceCopy
 {
 	List *files; /* WtStoredFiles, oldest first */
 	List *rings; /* WtRingCopys */
-} WtTraceSnapshot;
+} WtTraceCopy;
 
 /* With a pid, only that process's ring is copied.  Takes at most wait_timing.trace_memory. */
-extern WtTraceSnapshot wt_snapshot_take(const int *pid);
+extern WtTraceCopy wt_trace_copy(const int *pid);
 
-#endif /* WT_TRACE_SNAPSHOT_H */
+#endif /* WT_TRACE_COPY_H */
