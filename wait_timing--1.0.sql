@@ -242,14 +242,16 @@ CREATE FUNCTION wait_timing_trace_start(
     stacks boolean DEFAULT NULL,
     query_text boolean DEFAULT NULL)
 RETURNS boolean
-AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+AS 'MODULE_PATHNAME', 'wait_timing_trace_start_1_0'
+LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION wait_timing_trace_start IS
     'Trace a process and its parallel workers, from its next wait';
 
 CREATE FUNCTION wait_timing_trace_stop(pid integer)
 RETURNS boolean
-AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+AS 'MODULE_PATHNAME', 'wait_timing_trace_stop_1_0'
+LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION wait_timing_trace_stop IS
     'End what wait_timing_trace_start() or wait_timing_trace_start_all() asked of a process';
@@ -260,14 +262,16 @@ CREATE FUNCTION wait_timing_trace_start_all(
     stacks boolean DEFAULT NULL,
     query_text boolean DEFAULT NULL)
 RETURNS void
-AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+AS 'MODULE_PATHNAME', 'wait_timing_trace_start_all_1_0'
+LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION wait_timing_trace_start_all IS
     'Trace all client backends and parallel workers, later ones included, for a time';
 
 CREATE FUNCTION wait_timing_trace_stop_all()
 RETURNS void
-AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+AS 'MODULE_PATHNAME', 'wait_timing_trace_stop_all_1_0'
+LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 
 COMMENT ON FUNCTION wait_timing_trace_stop_all IS
     'End all requests to trace client backends and parallel workers';

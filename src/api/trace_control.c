@@ -15,10 +15,10 @@
 /* A century: as good as for ever, and far from overflow. */
 #define MAX_INTERVAL_NS (100.0 * SECS_PER_YEAR * WT_NS_PER_SECOND)
 
-PG_FUNCTION_INFO_V1(wait_timing_trace_start);
-PG_FUNCTION_INFO_V1(wait_timing_trace_stop);
-PG_FUNCTION_INFO_V1(wait_timing_trace_start_all);
-PG_FUNCTION_INFO_V1(wait_timing_trace_stop_all);
+PG_FUNCTION_INFO_V1(wait_timing_trace_start_1_0);
+PG_FUNCTION_INFO_V1(wait_timing_trace_stop_1_0);
+PG_FUNCTION_INFO_V1(wait_timing_trace_start_all_1_0);
+PG_FUNCTION_INFO_V1(wait_timing_trace_stop_all_1_0);
 
 static uint64
 interval_ns(const Interval *interval, const char *name, bool may_be_zero)
@@ -80,7 +80,7 @@ finish_request(bool found, int pid)
 }
 
 Datum
-wait_timing_trace_start(PG_FUNCTION_ARGS)
+wait_timing_trace_start_1_0(PG_FUNCTION_ARGS)
 {
 	int pid;
 	uint64 until_ns;
@@ -102,7 +102,7 @@ wait_timing_trace_start(PG_FUNCTION_ARGS)
 }
 
 Datum
-wait_timing_trace_stop(PG_FUNCTION_ARGS)
+wait_timing_trace_stop_1_0(PG_FUNCTION_ARGS)
 {
 	int pid;
 
@@ -112,7 +112,7 @@ wait_timing_trace_stop(PG_FUNCTION_ARGS)
 }
 
 Datum
-wait_timing_trace_start_all(PG_FUNCTION_ARGS)
+wait_timing_trace_start_all_1_0(PG_FUNCTION_ARGS)
 {
 	wt_require_source();
 	wt_trace_require_available();
@@ -128,7 +128,7 @@ wait_timing_trace_start_all(PG_FUNCTION_ARGS)
 }
 
 Datum
-wait_timing_trace_stop_all(PG_FUNCTION_ARGS)
+wait_timing_trace_stop_all_1_0(PG_FUNCTION_ARGS)
 {
 	wt_require_source();
 	wt_control_stop_all();
