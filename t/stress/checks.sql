@@ -76,10 +76,10 @@ END $$;
 CREATE FUNCTION check_statements() RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     reset timestamptz := last_reset();
-    at_least bigint := sum(calls) FROM wait_timing_events
+    at_least bigint := coalesce(sum(calls), 0) FROM wait_timing_events
         WHERE backend_type = 'client backend' AND state = 'active';
-    in_statements bigint := sum(calls) FROM wait_timing_statements;
-    at_most bigint := sum(calls) FROM wait_timing_events
+    in_statements bigint := coalesce(sum(calls), 0) FROM wait_timing_statements;
+    at_most bigint := coalesce(sum(calls), 0) FROM wait_timing_events
         WHERE backend_type IN ('client backend', 'parallel worker') AND state = 'active';
 BEGIN
     IF last_reset() <> reset THEN
