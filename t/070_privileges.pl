@@ -90,6 +90,10 @@ subtest 'a monitor has no control over other sessions' => sub {
 subtest 'no reader shows an address' => sub {
 	my @mappings = map { [ map { unpack 'Q>', pack 'H16', substr '0' x 16 . $_, -16 } /^(\w+)-(\w+)/ ] }
 	  split /\n/, slurp_file('/proc/' . $traced->pid . '/maps');
+
+	# AddressSanitizer maps the lowest 16 TB for itself, and most numbers lie in there.
+	@mappings = grep { $_->[0] >= 2**45 } @mappings if $ENV{WT_REPORTS};
+
 	my $addresses_in = sub {
 		my ($text) = @_;
 		my @hexadecimal = map { unpack 'Q>', pack 'H16', substr '0' x 16 . $_, -16 } $text =~ /([[:xdigit:]]{10,})/g;
