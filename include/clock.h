@@ -30,7 +30,8 @@ wt_clock_read_counter(void)
 #else
 	uint64 ticks;
 
-	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+	__asm__ volatile("mrs %0, cntvct_el0"
+					 : "=r"(ticks));
 	return ticks;
 #endif
 }

@@ -133,7 +133,8 @@ subtest 'a name is given only by the database that has the relation' => sub {
 	$node->safe_psql('template1', 'CREATE DATABASE copy TEMPLATE postgres STRATEGY file_copy');
 	is($node->safe_psql('copy', sprintf $names, 'wait_timing_trace()'), 't|0', 'not by another database');
 
-	my $other = start_node('other', 'fsync = off');
+	# Any option makes it a new cluster, where others are copies of one.
+	my $other = start_node('other', { extra => ['--no-instructions'] }, 'fsync = off');
 	my ($path) = trace_paths($node);
 
 	# It has a pg_class of the same number, in a database of the same number.

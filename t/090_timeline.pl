@@ -120,13 +120,19 @@ subtest 'an arrow leads from the waker to the sleeper' => sub {
 
 	my @events = timeline($sleeper->pid);
 	my ($wait) = named('Lock:advisory', @events);
+	is($wait->{args}{detail}{locktype}, 'advisory', 'the wait has its detail');
+	$_->quit for $holder, $sleeper;
+	if (sql($observer, 'SHOW wait_timing.source') eq 'core')
+	{
+		is(scalar(grep { $_->{ph} =~ /^[sf]$/ } @events), 0, 'but the hook alone sees no waker');
+		return;
+	}
+
 	my ($head) = grep { $_->{ph} eq 'f' && abs(nanoseconds($_->{ts}) - $wait->{end}) < 10 } @events;
 	my ($tail) = grep { $_->{ph} eq 's' && $_->{id} == $head->{id} } @events;
 	is($head->{tid}, $sleeper->pid, 'it ends with the wait');
 	is($tail->{tid}, $holder->pid, 'and starts at the waker, which is not traced');
 	ok($wait->{ts} < $tail->{ts} && $tail->{ts} <= $head->{ts}, 'during the wait');
-	is($wait->{args}{detail}{locktype}, 'advisory', 'the wait has its detail');
-	$_->quit for $holder, $sleeper;
 };
 
 subtest 'a range cuts slices, and they tell their whole length' => sub {
