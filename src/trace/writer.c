@@ -31,6 +31,9 @@
 /* Beyond this age, the postmaster's note of the time of the fork is the better one. */
 #define YOUNG_PROCESS_NS WT_NS_PER_SECOND
 
+/* About what a short statement writes. */
+#define PREFETCH_BYTES 256
+
 #define LOSS_BYTES (sizeof(WtRingRecord) + sizeof(WtLossCounts))
 
 /* Who gets the last of a ring's room. */
@@ -91,6 +94,23 @@ next_record(void)
 	return writer.ring->data + writer.head;
 }
 
+/*
+ * The worker read the ring last, perhaps on another CPU, so a store to a new
+ * cache line would hold up the next atomic operation.  Past the ring's end this
+ * does no harm.  GCC asks for the line as a writer only if told the CPU's model.
+ */
+static inline void
+prefetch_room(void)
+{
+	const char *room = (const char *) next_record() + PREFETCH_BYTES;
+
+#ifdef __x86_64__
+	__asm__("prefetchw %0" ::"m"(*room));
+#else
+	__builtin_prefetch(room, 1);
+#endif
+}
+
 /* Finish the next record with the bytes that follow it, and step past it. */
 static inline void
 advance(uint32 fixed_bytes, WtBytes more)
@@ -100,6 +120,7 @@ advance(uint32 fixed_bytes, WtBytes more)
 	pg_compiler_barrier();
 	writer.head = wt_ring_step(writer.head, fixed_bytes + TYPEALIGN(8, more.length),
 							   wt_ring_pool.capacity);
+	prefetch_room();
 }
 
 /* There must be room for it. */
@@ -328,8 +349,8 @@ wt_trace_begin(WtKey key)
 	wt_detail_begin(key);
 }
 
-void
-wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
+static pg_noinline void
+put_any_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
 {
 	WtSharedRing *ring = writer.ring;
 	uint64 duration_ns = wt_clock_elapsed(start_ns, end_ns);
@@ -356,6 +377,25 @@ wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
 	/* Pass the wait on before its extras go; pairs with copy_slot_wait() in copy.c. */
 	pg_write_barrier();
 	ring->extras_bytes = 0;
+}
+
+/* A wait without extras makes no call, and so saves no registers. */
+void
+wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
+{
+	uint64 duration_ns = wt_clock_elapsed(start_ns, end_ns);
+
+	if (wt_detail.open || writer.ring->extras_bytes > 0 || start_ns >= writer.review_ns ||
+		duration_ns < writer.ring->min_duration_ns || writer.budget < sizeof(WtRingRecord))
+	{
+		put_any_wait(key, start_ns, end_ns, version);
+		return;
+	}
+	writer.version = version;
+	writer.budget -= sizeof(WtRingRecord);
+	put_record(WT_RECORD_WAIT, key, wall_time(start_ns), duration_ns, (WtBytes){0});
+	writer.last_end_ns = end_ns;
+	publish();
 }
 
 bool
