@@ -28,7 +28,7 @@ sub restart_with
 # Three statements, each slower than the last; a session is still open at the shutdown.
 my $open = session($node);
 
-sql($node, 'SELECT pg_sleep(0.001), 1; SELECT pg_sleep(0.002), 1, 1');
+sql($node, 'SELECT pg_sleep(0.05), 1; SELECT pg_sleep(0.1), 1, 1');
 sql($open, 'SELECT pg_sleep(0.3)');
 
 my %before = map { $_ => sql($node, $_) } $epoch, $figures, $sleeps;
@@ -44,7 +44,7 @@ is(sql($node, $sleeps), $before{$sleeps}, 'they survive');
 is(sql($node, $figures), $before{$figures}, 'with every column of totals and statements');
 is(sql($node, $epoch), $before{$epoch}, 'and so do the epoch and the time of the reset');
 
-my $with_another = sql($node, "SELECT FROM pg_sleep(0.001); $sleeps");
+my $with_another = sql($node, "SELECT FROM pg_sleep(0.05); $sleeps");
 
 is( sql($node, <<~"SQL"), $with_another - $before{$sleeps}, 'an interval can span a restart');
 	SELECT calls FROM wait_timing_diff('$snapshot', wait_timing_snapshot()) WHERE wait_event = 'PgSleep'
@@ -57,7 +57,7 @@ $node->command_fails([ 'postgres', '-D', $node->data_dir, '-c', 'hba_file=/dev/n
 	'a start that fails after it has loaded the file');
 ok( IPC::Run::run(
 		[ $node->installed_command('postgres'), '--single', '-D', $node->data_dir, 'postgres' ],
-		'<', \"SELECT pg_sleep(0.001)\n", '>&', \my $output),
+		'<', \"SELECT pg_sleep(0.05)\n", '>&', \my $output),
 	'single-user mode');
 $node->start;
 is(sql($node, "$sleeps AND backend_type = 'client backend'"), $with_another, 'none of them loses anything');
@@ -76,7 +76,7 @@ my $evicted = sql($node, 'SELECT statements_evicted FROM wait_timing_info');
 cmp_ok($evicted, '>', 0, 'the others count as evicted');
 restart_with('wait_timing.max_statements = 0');
 is(sql($node, "$sleeps AND backend_type = 'client backend'"), $with_another, 'totals survive with statements off');
-sql($node, 'SELECT pg_sleep(0.001)');
+sql($node, 'SELECT pg_sleep(0.05)');
 restart_with('wait_timing.max_statements = 100');
 is( sql($node, $by_statement),
 	sql($node, "SELECT calls, 0, NULL FROM wait_timing_top WHERE wait_event = 'PgSleep'"),

@@ -14,7 +14,7 @@ my $epoch = "SELECT wait_timing_snapshot() ->> 'epoch'";
 my $sleeps = "SELECT count(*) FROM wait_timing_events WHERE wait_event = 'PgSleep'";
 
 # A server that runs without the library leaves the file where a backup finds it.
-sql($node, 'SELECT pg_sleep(0.001)');
+sql($node, 'SELECT pg_sleep(0.05)');
 $node->append_conf('postgresql.conf', "shared_preload_libraries = ''");
 $node->restart;
 $node->append_conf('postgresql.conf', "shared_preload_libraries = 'wait_timing'");
@@ -29,7 +29,7 @@ ok(-f $standby->data_dir . '/pg_stat/wait_timing.stat', 'a base backup copies th
 $standby->start;
 is(sql($standby, $sleeps), 0, "a standby does not take the primary's figures for its own");
 like(slurp_file($standby->logfile), qr/came with a backup/, 'and says so');
-sql($standby, 'SELECT pg_sleep(0.001)');
+sql($standby, 'SELECT pg_sleep(0.05)');
 $standby->restart;
 is(sql($standby, $sleeps), 1, 'it keeps its own across a restart');
 $standby->stop;
@@ -61,7 +61,7 @@ my @ends = (
 
 while (my ($end, $bring_about) = splice @ends, 0, 2)
 {
-	my ($old) = sql($node, "SELECT FROM pg_sleep(0.001); $epoch") =~ /(\w+)/;
+	my ($old) = sql($node, "SELECT FROM pg_sleep(0.05); $epoch") =~ /(\w+)/;
 
 	$bring_about->();
 	is(sql($node, $sleeps), 0, "nothing survives $end");

@@ -222,10 +222,10 @@ subtest 'connection lifetimes' => sub {
 	my $lifetimes = <<~"SQL";
 		SELECT array_agg(duration_ms) FROM wait_timing_trace(since => '$since')
 		WHERE kind = 'process_end' AND start_time >= '$since'
-		  AND pid IN (SELECT pid FROM wait_timing_trace() WHERE wait_event = 'PgSleep')
+		  AND pid IN (SELECT pid FROM wait_timing_trace(since => '$since') WHERE wait_event = 'BtreePage')
 		SQL
 
-	append_to_file($script, 'SELECT pg_sleep(0.005)');
+	append_to_file($script, 'SELECT make_waits(1), pg_sleep(0.005)');
 	local $ENV{PGOPTIONS} = '-c wait_timing.capture=trace';
 	$node->command_ok([ qw(pgbench -n -C -c 4 -t 50 -f), $script, 'postgres' ], 'pgbench -C');
 	poll_sql($observer, "SELECT cardinality(($lifetimes))", 200);

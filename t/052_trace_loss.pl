@@ -63,7 +63,7 @@ subtest 'the worker is stopped until the ring overflows' => sub {
 	resume_worker($worker);
 	poll_sql($observer, 'SELECT sum(records) > 2000 FROM wait_timing_trace_files');
 	is(unaccounted($traced), 0, 'once the worker has caught up');
-	sql($traced, 'SELECT pg_sleep(0.001)');
+	sql($traced, 'SELECT pg_sleep(0.05)');
 	is(unaccounted($traced), 0, 'and once the process has written on');
 	is( sql($observer, <<~"SQL"), 103, 'a wait after the loss has the right statement');
 		SELECT DISTINCT statement_no FROM wait_timing_trace($pid) WHERE wait_event = 'PgSleep'

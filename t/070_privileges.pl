@@ -30,7 +30,7 @@ sql($admin, 'SELECT pg_advisory_lock(1), wait_timing_trace_start(' . $traced->pi
 $traced->start('SELECT pg_advisory_lock(1)');
 wait_until_blocked($admin, $traced->pid, 'advisory');
 sql($admin, 'SELECT pg_advisory_unlock(1)');
-sql($traced, 'CREATE TABLE items AS SELECT generate_series(1, 1000); SELECT pg_sleep(0.001), make_waits(3)');
+sql($traced, 'CREATE TABLE items AS SELECT generate_series(1, 1000); SELECT pg_sleep(0.05), make_waits(3)');
 sql($untraced, 'SELECT make_waits(3)');
 
 my $trace_path = poll('a trace file', sub { sql($admin, 'SELECT path FROM wait_timing_trace_files WHERE records > 0') });
@@ -82,7 +82,7 @@ subtest 'a monitor has no control over other sessions' => sub {
 	$as{monitor}->error(join '', map { "SELECT FROM $_;\n" } map { all_calls($admin, pid => $_->pid) } $traced, $untraced);
 
 	# They would take up a request only now.
-	sql($_, 'SELECT pg_sleep(0.001)') for $traced, $untraced;
+	sql($_, 'SELECT pg_sleep(0.05)') for $traced, $untraced;
 	like($before, qr/^stats 3, trace 3\|/, 'one is traced and one is not');
 	is(sql($admin, $state), $before, 'and so it is after every call');
 };

@@ -70,8 +70,8 @@ sql($old, <<~'SQL');
 	GRANT EXECUTE ON FUNCTION wait_timing_reset(integer), wait_timing_trace_start TO operator;
 	REVOKE EXECUTE ON FUNCTION wait_timing_quantize FROM PUBLIC;
 
-	CREATE TABLE history AS SELECT pg_sleep(0.001)::text, wait_timing_snapshot() AS earlier;
-	SELECT pg_sleep(0.001);
+	CREATE TABLE history AS SELECT pg_sleep(0.05)::text, wait_timing_snapshot() AS earlier;
+	SELECT pg_sleep(0.05);
 	CREATE TABLE snapshots AS SELECT earlier, wait_timing_snapshot() AS later FROM history;
 	CREATE VIEW our_top AS SELECT * FROM wait_timing_top;
 	CREATE VIEW our_interval AS SELECT d.* FROM snapshots, wait_timing_diff(earlier, later) AS d;

@@ -39,7 +39,7 @@ sub genuine_payloads
 {
 	my $traced = traced_session($node, 'wait_timing.trace_stacks=on', 'wait_timing.trace_query_text=on');
 
-	sql($traced, 'CREATE TABLE items AS SELECT generate_series(1, 1000); SELECT pg_sleep(0.001)');
+	sql($traced, 'CREATE TABLE items AS SELECT generate_series(1, 1000); SELECT pg_sleep(0.05)');
 	$traced->quit;
 	wait_until_drained($node);
 	return map { blocks_of(read_bytes($_)) } trace_paths($node);
