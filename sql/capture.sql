@@ -5,7 +5,7 @@ CREATE TEMP VIEW this_process AS
     FROM wait_timing_activity AS a WHERE pid = pg_backend_pid();
 
 -- A set latch would cost the first sleep an extra turn.
-SELECT pg_sleep(0.001), wait_timing_reset() \gset
+SELECT pg_sleep(0.01), wait_timing_reset() \gset
 SELECT pg_sleep(0.001) \gset
 TABLE this_process;
 

@@ -1,6 +1,6 @@
 -- The views for exporters say what wait_timing_events says, in Prometheus's terms.
 -- The first sleep clears the latch, which could cost the next one an extra wait.
-SELECT wait_timing_reset() IS NOT NULL AS reset FROM pg_sleep(0.001);
+SELECT wait_timing_reset() IS NOT NULL AS reset FROM pg_sleep(0.01);
 SELECT count(pg_sleep(0.003)) FROM generate_series(1, 3);
 SELECT count(pg_sleep(0.04)) FROM generate_series(1, 2);
 

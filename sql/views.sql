@@ -2,7 +2,7 @@
 SET compute_query_id = on;
 
 -- A set latch would cost the first sleep an extra turn.
-SELECT pg_sleep(0.001);
+SELECT pg_sleep(0.01);
 SELECT wait_timing_reset() AS reset_at \gset
 SELECT pg_sleep(0.05), pg_sleep(0.002), pg_sleep(0.002);
 

@@ -27,11 +27,13 @@ subtest 'WAL syncs' => sub {
 };
 
 subtest 'one long sleep and 200 short ones' => sub {
+	create_sleep_once($node);
+
 	my ($long, $short) = (fresh_session($node), fresh_session($node));
 	my $start = now_ms();
 
 	$long->start('SELECT pg_sleep(0.4)');
-	sql($short, 'SELECT pg_sleep(0.002) FROM generate_series(1, 200)');
+	sql($short, 'SELECT sleep_once(0.002) FROM generate_series(1, 200)');
 	$long->finish;
 
 	my $elapsed = now_ms() - $start;
@@ -54,7 +56,7 @@ subtest 'one long sleep and 200 short ones' => sub {
 	cmp_ok($bucket{long},  '>=', 19,            'the long sleep is in its bucket');
 	cmp_ok($bucket{short}, '>=', 11,            'the short sleeps are in theirs');
 	cmp_ok($bucket{short}, '<',  $bucket{long}, 'which is another');
-	is(total_calls($node, 'PgSleep'), 203, 'the totals also have the sleep that began each session');
+	is(total_calls($node, 'PgSleep'), 201, 'the totals have both');
 };
 
 # Each of these is several system calls, and one wait.

@@ -106,7 +106,8 @@ subtest 'waits that nobody ends' => sub {
 	sql($holder, 'BEGIN; LOCK hot');
 	like($waiter->error('SET lock_timeout = 10; TABLE hot'), qr/lock timeout/, 'a lock wait times out');
 	sql($holder, 'COMMIT');
-	sql($waiter, 'RESET lock_timeout; SELECT pg_sleep(0.002)');
+	create_sleep_once($observer);
+	sql($waiter, 'RESET lock_timeout; SELECT sleep_once(0.002)');
 	is(trace_of($observer, $waiter, 'Lock:relation', q{detail->>'relation', waker_pid}), 'hot|', 'it has a tag and no waker');
 	is(trace_of($observer, $waiter, 'Timeout:PgSleep', 'waker_pid, wakeup_ms, true'), '||t', 'nor has a sleep');
 

@@ -70,9 +70,10 @@ sql($old, <<~'SQL');
 	GRANT EXECUTE ON FUNCTION wait_timing_reset(integer), wait_timing_trace_start TO operator;
 	REVOKE EXECUTE ON FUNCTION wait_timing_quantize FROM PUBLIC;
 
-	CREATE TABLE history AS SELECT pg_sleep(0.05)::text, wait_timing_snapshot() AS earlier;
-	SELECT pg_sleep(0.05);
-	CREATE TABLE snapshots AS SELECT earlier, wait_timing_snapshot() AS later FROM history;
+	-- One statement, whose first sleep clears the latch: a set one would cost the second an extra turn.
+	CREATE TABLE snapshots AS
+	SELECT pg_sleep(0.05)::text AS first, wait_timing_snapshot() AS earlier,
+	       pg_sleep(0.05)::text AS second, wait_timing_snapshot() AS later;
 	CREATE VIEW our_top AS SELECT * FROM wait_timing_top;
 	CREATE VIEW our_interval AS SELECT d.* FROM snapshots, wait_timing_diff(earlier, later) AS d;
 	GRANT SELECT ON our_top, our_interval TO operator;
@@ -111,8 +112,10 @@ subtest 'a dump is restored without preloading' => sub {
 subtest 'pg_upgrade' => sub {
 	my $new = new_node('new', \%init, 'fsync = off', 'wait_timing.capture = trace');
 	my $old_epoch = $old->safe_psql('shop', $epoch);
+	my $sleeps = $old->safe_psql('shop', "SELECT calls FROM wait_timing_top WHERE wait_event = 'PgSleep'");
 	my $directory = getcwd();
 
+	cmp_ok($sleeps, '>=', 2, 'the old server has counted its sleeps');
 	$old->stop;
 
 	# pg_upgrade writes scripts into the current directory.
@@ -132,7 +135,7 @@ subtest 'pg_upgrade' => sub {
 	my @files = glob trace_directory($old) . '/*.trace';
 
 	is($new->safe_psql('shop', "SELECT count(*) FROM wait_timing_trace_read('$files[0]') WHERE wait_event = 'PgSleep'"),
-		2, "the old server's trace can be read");
+		$sleeps, "the old server's trace can be read, and has them all");
 	$new->stop;
 };
 

@@ -28,6 +28,7 @@ subtest 'a database and a role are dropped under a traced session' => sub {
 	my $tenant = session($node, 'dbname=doomed', 'user=tenant');
 
 	sql($tenant, 'CREATE TABLE items AS SELECT generate_series(1, 1000)');
+	settle($admin, $tenant);    # which clears its latch, so that the sleep is one wait
 	$tenant->start('SELECT pg_sleep(3600)');
 	wait_until_blocked($admin, $tenant->pid, 'PgSleep');
 

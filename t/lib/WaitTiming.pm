@@ -14,7 +14,7 @@ use WaitTiming::Session;
 
 our @EXPORT_OK = qw(
   new_node start_node session sql poll poll_sql wait_until_blocked
-  test_module major source
+  test_module create_sleep_once major source
 );
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
@@ -117,6 +117,18 @@ sub test_module
 	my ($name) = @_;
 
 	return "$ENV{WT_TEST_MODULES}/$name";
+}
+
+# Create sleep_once(seconds), for tests that count PgSleep waits: how many
+# pg_sleep() makes depends on the scheduler.
+sub create_sleep_once
+{
+	my ($target) = @_;
+	my $module = test_module('waits');
+
+	sql($target,
+		"CREATE FUNCTION sleep_once(float8) RETURNS void LANGUAGE C PARALLEL SAFE AS '$module'");
+	return;
 }
 
 # The server's major version, as a number.

@@ -1,7 +1,7 @@
 /*
  * waits.c
  *	  Waits of a chosen event and length.  WaitTiming::Waits declares the test_
- *	  functions, WaitTiming::Statements sleep_once(), and WaitTiming::Trace make_waits().
+ *	  functions, WaitTiming sleep_once(), and WaitTiming::Trace make_waits().
  *
  * They all block in the server's own functions, so both sources see them.
  */

@@ -19,10 +19,8 @@ sub start_with_sleep
 {
 	my (@arguments) = @_;
 	my $node = start_node(@arguments);
-	my $module = test_module('waits');
 
-	sql($node,
-		"CREATE FUNCTION sleep_once(float8) RETURNS void LANGUAGE C PARALLEL SAFE AS '$module'");
+	create_sleep_once($node);
 	return $node;
 }
 

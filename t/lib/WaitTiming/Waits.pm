@@ -46,14 +46,15 @@ sub create_wait_functions
 	return;
 }
 
-# A session with no waits yet, and whose latch is not set: the core source would
-# count the extra turn that a set latch costs the next pg_sleep().
+# A session whose latch is not set: the core source would count the extra turn
+# that a set latch costs the next pg_sleep().  A process starts with it set, and
+# clears it only when its client keeps it waiting.
 sub fresh_session
 {
 	my ($node) = @_;
 	my $session = session($node);
 
-	sql($session, 'SELECT pg_sleep(0.001), wait_timing_reset(pg_backend_pid())');
+	wait_until_blocked($node, $session->pid, 'ClientRead');
 	return $session;
 }
 
