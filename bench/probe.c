@@ -4,10 +4,12 @@
  *
  * pgbench reports throughput once a second at best, and the server's own
  * statistics lag by as much.  So this module, preloaded under every variant
- * alike, counts pgbench's commits where they can be read at any instant.
+ * alike, counts pgbench's commits where they can be read at any instant.  It
+ * also lets a client pin its backend to a core.
  */
 #include "postgres.h"
 
+#include <sched.h>
 #include <time.h>
 
 #include "access/xact.h"
@@ -41,6 +43,7 @@ typedef union Counter
 } Counter;
 
 static Counter *counters;
+static int pinned_core = -1;
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
 
@@ -90,6 +93,19 @@ count_commit(XactEvent event, void *arg)
 	counter->commits++;
 }
 
+static void
+pin_to_core(int core, void *extra)
+{
+	cpu_set_t cores;
+
+	if (core < 0)
+		return;
+	CPU_ZERO(&cores);
+	CPU_SET(core, &cores);
+	if (sched_setaffinity(0, sizeof(cores), &cores) != 0)
+		elog(FATAL, "could not move to core %d: %m", core);
+}
+
 void
 _PG_init(void)
 {
@@ -99,6 +115,8 @@ _PG_init(void)
 	shmem_request_hook = request_counters;
 	next_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = create_counters;
+	DefineCustomIntVariable("probe.core", "Sets the only core on which the backend runs.", NULL,
+							&pinned_core, -1, -1, CPU_SETSIZE - 1, PGC_BACKEND, 0, NULL, pin_to_core, NULL);
 	RegisterXactCallback(count_commit, NULL);
 }
 

@@ -38,6 +38,7 @@ class Crossover:
     slice_seconds: float
     settle_seconds: float
     with_pgss: bool
+    pinned: bool
 
     def levels(self, workload: Workload) -> None:
         self.under_one_load("levels", workload, LEVELS)
@@ -55,7 +56,7 @@ class Crossover:
     def under_one_load(self, part: str, workload: Workload, variants: Sequence[Variant],
                        *libraries: str) -> None:
         deadline = time.monotonic() + self.seconds
-        load = Load(workload, self.cores, self.scale)
+        load = self.load_of(workload)
         self.start(load, "wait_timing", *libraries)
         with load.running(self.server):
             self.observe_regime(part, load)
@@ -65,7 +66,7 @@ class Crossover:
     def latency(self, workload: Workload) -> None:
         """The same at half the top rate.  The latencies are known only when pgbench has ended."""
         deadline = time.monotonic() + self.seconds
-        load = Load(workload, self.cores, self.scale)
+        load = self.load_of(workload)
         self.start(load, "wait_timing")
         with load.running(self.server):
             time.sleep(WARM_UP_SECONDS)
@@ -87,7 +88,7 @@ class Crossover:
 
     def ladder(self) -> None:
         """Loading the library takes a restart, so here every slice has one."""
-        load = Load(BUFFER_MISS, self.cores, self.scale)
+        load = self.load_of(BUFFER_MISS)
 
         def restart_as(variant: Variant) -> Record:
             self.start(load, *(["wait_timing"] if variant.level else []))
@@ -97,6 +98,9 @@ class Crossover:
 
         for record in self.rounds(LADDER, time.monotonic() + self.seconds, restart_as):
             self.keep("slice", "ladder", load, record)
+
+    def load_of(self, workload: Workload) -> Load:
+        return Load(workload, self.cores, self.scale, pinned=self.pinned)
 
     def start(self, load: Load, *libraries: str) -> None:
         settings: dict[str, object] = {"max_connections": max(100, 2 * load.clients + 10)}

@@ -37,6 +37,7 @@ def write_report(directory: Path) -> Path:
         "Accuracy beside pg_wait_sampling": tables.accuracy(records),
         "Reading, connecting and resetting, ms": tables.scale(records),
         "Reading a large trace": tables.trace_reading(records),
+        "Shares of busy CPU time, %": tables.profiles(records),
         "Instructions a transaction": tables.instructions(records),
         "What the workloads waited for": tables.regimes(records),
         "Runs": tables.runs(records),

@@ -20,7 +20,7 @@ from typing import Callable, Iterable, Iterator
 
 import psycopg2
 
-from . import accuracy, instructions, scale
+from . import accuracy, instructions, profile, scale
 from .crossover import Crossover
 from .report import write_report
 from .results import Results
@@ -28,12 +28,12 @@ from .scripts import run_script
 from .server import ROOT, BenchError, Server
 from .workloads import BUFFER_MISS, CACHED, THROUGHPUT
 
-PARTS = ("latency", "poller", "ladder", "peer", "levels", "accuracy", "scale", "reading", "micro",
-         "trace", "instructions")
+PARTS = ("latency", "poller", "ladder", "peer", "profile", "levels", "accuracy", "scale",
+         "reading", "micro", "trace", "instructions")
 DEFAULTS = {"seconds": 60, "pgss": "both", "records": [10_000_000, 100_000_000], "repeats": 3,
             "parts": list(PARTS)}
 QUICK = {"seconds": 14, "pgss": "without", "records": [10_000_000], "repeats": 1,
-         "parts": [part for part in PARTS if part != "instructions"]}
+         "parts": [part for part in PARTS if part not in ("profile", "instructions")]}
 
 
 @dataclass
@@ -71,13 +71,14 @@ def parse_options() -> argparse.Namespace:
         help="for raw results and the report (bench/results)")
     add("--parts", type=names_from(PARTS), help=f"some of {','.join(PARTS)} (all)")
     add("--workloads", type=names_from(THROUGHPUT), default=list(THROUGHPUT),
-        help=f"for levels, latency and instructions: some of {','.join(THROUGHPUT)} (all)")
+        help=f"for levels, latency, profile and instructions: some of {','.join(THROUGHPUT)} (all)")
     add("--pgss", choices=("without", "with", "both"), help="pg_stat_statements (both)")
     add("--patched", choices=("15", "18"), help="build and use a server with the core hook")
     add("--seconds", type=positive, help="for each workload of each crossover (60)")
     add("--slice", type=positive, default=0.2, help="seconds timed at a stretch (0.2)")
     add("--settle", type=positive, default=0.02, help="seconds between reload and gate (0.02)")
     add("--cores", type=count, default=cores, help=f"to size the workloads for ({cores})")
+    add("--unpinned", action="store_true", help="let the scheduler place clients and backends")
     add("--scale", type=count, help="of pgbench's tables (10 a core, and at least 20)")
     add("--shared-buffers", default="32MB", help="must be far below the tables' size (32MB)")
     add("--records", type=lambda text: [count(word) for word in text.split(",")],
@@ -93,18 +94,22 @@ def parse_options() -> argparse.Namespace:
 
 
 def crossover_steps(crossover: Crossover, workloads: list[str]) -> dict[str, list[Step]]:
-    def step(name: str, action: Callable[[], None]) -> Step:
+    def step(name: str, action: Callable[[], None], seconds: float = crossover.seconds) -> Step:
         suffix = " with pg_stat_statements" if crossover.with_pgss else ""
-        return Step(name + suffix, crossover.seconds, action)
+        return Step(name + suffix, seconds, action)
 
+    chosen = [workload for name, workload in THROUGHPUT.items() if name in workloads]
     return {
         "latency": [step(f"latency of {workload.name}", partial(crossover.latency, workload))
                     for workload in (CACHED, BUFFER_MISS) if workload.name in workloads],
         "poller": [step("poller", crossover.poller)],
         "ladder": [step("ladder", crossover.ladder)],
         "peer": [step("peer", crossover.peer)],
-        "levels": [step(f"levels of {name}", partial(crossover.levels, workload))
-                   for name, workload in THROUGHPUT.items() if name in workloads],
+        "profile": [step(f"profile of {workload.name}",
+                         partial(profile.measure, crossover, workload), 4 * profile.SECONDS)
+                    for workload in chosen],
+        "levels": [step(f"levels of {workload.name}", partial(crossover.levels, workload))
+                   for workload in chosen],
     }
 
 
@@ -123,8 +128,8 @@ def plan(options: argparse.Namespace, server: Server, results: Results) -> Itera
     for with_pgss in {"without": [False], "with": [True], "both": [False, True]}[options.pgss]:
         steps = crossover_steps(Crossover(
             server, results, random.Random(f"{options.seed} {with_pgss}"), options.cores,
-            options.scale, options.seconds, options.slice, options.settle, with_pgss),
-            options.workloads)
+            options.scale, options.seconds, options.slice, options.settle, with_pgss,
+            not options.unpinned), options.workloads)
         counter = instructions.Counter(server, results, options.scale, with_pgss)
         steps["instructions"] = [Step("instructions" + " with pg_stat_statements" * with_pgss,
                                       20 + 25 * len(counted),

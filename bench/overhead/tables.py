@@ -154,3 +154,17 @@ def instructions(records: list[Record]) -> str:
         (setting, f"{row['stats']['waits']:,.1f}", f"{row['not loaded']['instructions']:,.0f}",
          *(added(row, level) for level in levels))
         for setting, row in rows.items() if len(row) == len(levels) + 1))
+
+
+def profiles(records: list[Record]) -> str:
+    def row(record: Record) -> tuple[str, ...]:
+        busy = sum(count for place, count in record["samples"].items() if place != "idle")
+        places = ("library", "worker", "worker's kernel", "kernel threads")
+        return (setting_of(record["server"], record["workload"], record["pgss"]), record["variant"],
+                *(f"{100 * record['samples'].get(place, 0) / busy:.2f}" for place in places),
+                ", ".join(f"`{name}` {100 * count / busy:.2f}"
+                          for name, count in record["functions"]))
+
+    latest = {cells[:2]: cells for cells in map(row, of_kind(records, "profile"))}
+    return table(("Workload", "Level", "Library", "Worker", "Worker in the kernel",
+                  "Kernel threads", "The library's top functions"), latest.values())

@@ -1,8 +1,9 @@
 """The workloads, and pgbench running one until it is told to stop."""
 
+import os
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Optional
@@ -81,32 +82,46 @@ class Load:
     cores: int
     scale: int
     rate: Optional[float] = None  # with a rate, a sample of latencies is logged
+    pinned: bool = True
 
     @property
     def clients(self) -> int:
         return self.workload.clients(self.cores)
 
+    def commands(self, server: Server, arguments: list[str]) -> Iterator[list[str]]:
+        """One pgbench a core, with its share of the clients and of the rate."""
+        available = sorted(os.sched_getaffinity(0))
+        count = min(self.cores, self.clients)
+        for number in range(count):
+            core = available[number % len(available)]
+            clients = len(range(number, self.clients, count))
+            pinning = ["env", f"PGOPTIONS=-c probe.core={core}", "taskset", "-c", str(core)]
+            rate = [f"--rate={self.rate * clients / self.clients}"] if self.rate else []
+            yield [*(pinning if self.pinned else []),
+                   *server.pgbench("-T", 7 * 86400, "-c", clients, *rate, *arguments)]
+
     @contextmanager
     def running(self, server: Server) -> Iterator[None]:
         arguments = pgbench_arguments(server, self.workload, self.scale)
-        arguments += ["-c", str(self.clients), "-j", str(min(self.cores, self.clients))]
         if self.rate:
-            arguments += [f"--rate={self.rate}", "--log", f"--log-prefix={server.scratch}/latency",
+            arguments += ["--log", f"--log-prefix={server.scratch}/latency",
                           f"--sampling-rate={min(0.5, LATENCY_SAMPLES_A_SECOND / self.rate)}"]
         before = server.monitor.value("SELECT probe_commits()")
-        with subprocess.Popen(server.pgbench("-T", 7 * 86400, *arguments),
-                              stdout=subprocess.DEVNULL) as pgbench:
-            try:
-                if not poll(lambda: server.monitor.value("SELECT probe_commits()") > before, 30):
-                    raise BenchError(f"pgbench did not get {self.workload.name} going")
-                yield
+        with ExitStack() as stack:
+            pgbenches = []
+            for command in self.commands(server, arguments):
+                pgbenches.append(
+                    stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL)))
+                stack.callback(pgbenches[-1].kill)
+            if not poll(lambda: server.monitor.value("SELECT probe_commits()") > before, 30):
+                raise BenchError(f"pgbench did not get {self.workload.name} going")
+            yield
 
-                # pgbench takes this for the end of its -T, and so flushes its log.
+            # pgbench takes this for the end of its -T, and so flushes its log.
+            for pgbench in pgbenches:
                 pgbench.send_signal(signal.SIGALRM)
-                if pgbench.wait(60) != 0:
-                    raise BenchError(f"pgbench failed in {self.workload.name}")
-            finally:
-                pgbench.kill()
+            if any(pgbench.wait(60) != 0 for pgbench in pgbenches):
+                raise BenchError(f"pgbench failed in {self.workload.name}")
 
 
 def take_latencies(directory: Path) -> list[tuple[float, int]]:
