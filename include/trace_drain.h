@@ -9,6 +9,7 @@
 #ifndef WT_TRACE_DRAIN_H
 #define WT_TRACE_DRAIN_H
 
+#include "trace_extra.h"
 #include "trace_ring.h"
 
 #define WT_DRAIN_CACHED_KEYS 256
@@ -20,6 +21,7 @@ typedef struct WtDrain
 		WtKey key; /* zero if unused */
 		uint32 event;
 	} keys[WT_DRAIN_CACHED_KEYS]; /* the block's number for a key, by hash */
+	WtRelationCache relations;
 	WtEncoder encoder;
 } WtDrain;
 

@@ -96,17 +96,26 @@ typedef struct WtWakerExtra
 	uint64 wakeup_ns;
 } WtWakerExtra;
 
-#define WT_EXTRA_MAX_NUMBERS 16
+#define WT_CACHED_RELATIONS 16
+
+/* The references of some relations in the encoder's block.  Zero it for each block. */
+typedef struct WtRelationCache
+{
+	struct
+	{
+		WtRelationFork relation;
+		uint32 reference; /* 0 if unused */
+	} entries[WT_CACHED_RELATIONS];
+} WtRelationCache;
 
 /*
  * Give the encoder the file's form of an extra from a ring.  This runs in the
  * worker, in readers and in the exiting postmaster, so it has no database.
  */
-extern void wt_extra_encode(WtEncoder *encoder, WtExtraTag tag, WtBytes value);
+extern void wt_extra_encode(WtEncoder *encoder, WtRelationCache *cache, WtExtraTag tag,
+							WtBytes value);
 
 /* Most extras are a few numbers in a file.  Getting them ignores any that follow. */
-extern void wt_extra_put_numbers(WtEncoder *encoder, WtExtraTag tag, const uint64 *numbers,
-								 int count);
 extern bool wt_extra_get_numbers(WtBytes value, uint64 *numbers, int count);
 
 #endif /* WT_TRACE_EXTRA_H */

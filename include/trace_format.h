@@ -116,11 +116,16 @@ typedef struct WtTimeBase
 	uint64 began_ns[3]; /* the last start marker of a statement, an executor and a process */
 } WtTimeBase;
 
+/* For wt_encoder_extra_numbers(): so few that their length is one byte. */
+#define WT_EXTRA_MAX_NUMBERS (0x7F / WT_VARINT_MAX_BYTES)
+
 typedef struct WtEncoder
 {
 	WtBlockHeader header; /* of the block so far */
 	WtTimeBase base;
 	uint64 statement_number;
+	int64 last_queryid; /* that was looked up */
+	uint32 last_queryid_reference;
 	uint32 nevents;
 	uint32 nstrings;
 	uint32 extras_bytes;
@@ -186,8 +191,13 @@ extern WtBytes wt_encoder_finish(WtEncoder *encoder);
  */
 extern uint32 wt_encoder_string(WtEncoder *encoder, const void *data, size_t length);
 
-/* Attach an extra to the next record.  Returns false if that has too many already. */
+/* The same for a query id; 0 has the reference 0. */
+extern uint32 wt_encoder_queryid(WtEncoder *encoder, int64 queryid);
+
+/* Attach an extra to the next record.  They return false if that has too many already. */
 extern bool wt_encoder_extra(WtEncoder *encoder, uint32 tag, const void *data, size_t length);
+extern bool wt_encoder_extra_numbers(WtEncoder *encoder, uint32 tag, const uint64 *numbers,
+									 int count);
 
 /*
  * decoder.c

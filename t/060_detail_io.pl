@@ -6,7 +6,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use WaitTiming         qw(:all);
 use WaitTiming::Detail qw(:all);
-use WaitTiming::Trace  qw(traced_session trace_paths wait_until_drained);
+use WaitTiming::Trace  qw(traced_session trace_paths wait_until_drained pause_worker resume_worker);
 use WaitTiming::Waits  qw(has_core_hooks);
 
 # With so few files open, descriptors are closed and reused all the time.
@@ -147,6 +147,22 @@ subtest 'a name is given only by the database that has the relation' => sub {
 
 	sql($node, 'DROP TABLE cold');
 	is(sql($node, sprintf $names, 'wait_timing_trace()'), 't|0', 'not once it is dropped');
+};
+
+subtest 'relations of the same number in one block' => sub {
+	my $relfilenode = sql($node, q{SELECT pg_relation_filenode('small2')});
+
+	# Nothing stays in shared buffers, and the records stay in the rings, which are read as one block.
+	$node->restart;
+	my $worker = pause_worker($node);
+
+	$node->safe_psql($_, 'SET wait_timing.capture = trace; TABLE small2') for qw(postgres copy);
+	is( sql($node, <<~"SQL"), 'postgres copy', 'each read names its database');
+		SELECT string_agg(datname, ' ' ORDER BY start_time)
+		FROM wait_timing_trace() JOIN pg_database ON oid = (detail->>'database')::oid
+		WHERE detail->'relfilenode' = '$relfilenode' AND start_time > pg_postmaster_start_time()
+		SQL
+	resume_worker($worker);
 };
 
 SKIP:

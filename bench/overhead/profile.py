@@ -15,7 +15,7 @@ from .gate import Gate, Variant
 from .server import BenchError
 from .workloads import Load, Workload
 
-LEVELS = ("stats", "trace")
+LEVELS = ("off", "stats", "trace")
 SECONDS = 3
 
 # A prime, so that it does not keep step with the scheduler's tick.

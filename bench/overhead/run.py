@@ -71,7 +71,7 @@ def parse_options() -> argparse.Namespace:
         help="for raw results and the report (bench/results)")
     add("--parts", type=names_from(PARTS), help=f"some of {','.join(PARTS)} (all)")
     add("--workloads", type=names_from(THROUGHPUT), default=list(THROUGHPUT),
-        help=f"for levels, latency, profile and instructions: some of {','.join(THROUGHPUT)} (all)")
+        help=f"some of {','.join(THROUGHPUT)} (all)")
     add("--pgss", choices=("without", "with", "both"), help="pg_stat_statements (both)")
     add("--patched", choices=("15", "18"), help="build and use a server with the core hook")
     add("--seconds", type=positive, help="for each workload of each crossover (60)")
@@ -106,7 +106,7 @@ def crossover_steps(crossover: Crossover, workloads: list[str]) -> dict[str, lis
         "ladder": [step("ladder", crossover.ladder)],
         "peer": [step("peer", crossover.peer)],
         "profile": [step(f"profile of {workload.name}",
-                         partial(profile.measure, crossover, workload), 4 * profile.SECONDS)
+                         partial(profile.measure, crossover, workload), 6 * profile.SECONDS)
                     for workload in chosen],
         "levels": [step(f"levels of {workload.name}", partial(crossover.levels, workload))
                    for workload in chosen],

@@ -7,7 +7,6 @@
 #include "common/hashfn.h"
 
 #include "trace_drain.h"
-#include "trace_extra.h"
 
 /* EXECUTE takes the id of the prepared statement soon after it has got its own. */
 #define MAX_RECORDS_TO_RENAMING 16
@@ -16,6 +15,7 @@ void
 wt_drain_reset(WtDrain *drain)
 {
 	memset(drain->keys, 0, sizeof(drain->keys));
+	memset(&drain->relations, 0, sizeof(drain->relations));
 	wt_encoder_reset(&drain->encoder);
 }
 
@@ -68,18 +68,19 @@ encode_loss(WtEncoder *encoder, const WtRingRecord *record, WtRingCursor *cursor
 	uint64 news[] = {counts->records - cursor->reported.records,
 					 counts->waits - cursor->reported.waits};
 
-	wt_extra_put_numbers(encoder, WT_EXTRA_LOST, news, lengthof(news));
+	wt_encoder_extra_numbers(encoder, WT_EXTRA_LOST, news, lengthof(news));
 	cursor->reported = *counts;
 }
 
 static inline void
-encode_extras(WtEncoder *encoder, const WtRingRecord *record)
+encode_extras(WtDrain *drain, const WtRingRecord *record)
 {
 	for (uint32 offset = sizeof(*record); offset < record->size;)
 	{
 		const WtRingExtra *extra = (const WtRingExtra *) ((const char *) record + offset);
 
-		wt_extra_encode(encoder, (WtExtraTag) extra->tag, (WtBytes){extra->value, extra->length});
+		wt_extra_encode(&drain->encoder, &drain->relations, (WtExtraTag) extra->tag,
+						(WtBytes){extra->value, extra->length});
 		offset += sizeof(*extra) + TYPEALIGN(8, extra->length);
 	}
 }
@@ -92,7 +93,7 @@ encode_record(WtDrain *drain, const WtRingRecord *record, WtRingCursor *cursor)
 	if (record->kind == WT_RECORD_LOST)
 		encode_loss(encoder, record, cursor);
 	else
-		encode_extras(encoder, record);
+		encode_extras(drain, record);
 
 	if (record->kind == WT_RECORD_WAIT)
 		wt_encoder_wait(encoder, event_of(drain, record->key), record->start_ns,

@@ -23,26 +23,36 @@ payload(WtEncoder *encoder)
 	return encoder->block + WT_BLOCK_HEADER_BYTES;
 }
 
+static inline char *
+payload_end(WtEncoder *encoder)
+{
+	return payload(encoder) + encoder->header.payload_bytes;
+}
+
+static inline void
+set_payload_end(WtEncoder *encoder, const char *end)
+{
+	encoder->header.payload_bytes = end - payload(encoder);
+}
+
 static inline void
 put_number(WtEncoder *encoder, uint64 value)
 {
-	char *end = wt_varint_put(payload(encoder) + encoder->header.payload_bytes, value);
-
-	encoder->header.payload_bytes = end - payload(encoder);
+	set_payload_end(encoder, wt_varint_put(payload_end(encoder), value));
 }
 
 static void
 put_bytes(WtEncoder *encoder, const void *data, size_t length)
 {
 	put_number(encoder, length);
-	memcpy(payload(encoder) + encoder->header.payload_bytes, data, length);
+	memcpy(payload_end(encoder), data, length);
 	encoder->header.payload_bytes += length;
 }
 
 static inline void
-put_code(WtEncoder *encoder, uint32 code, bool has_extras)
+put_code(WtEncoder *encoder, uint32 code)
 {
-	put_number(encoder, (uint64) code * 2 + has_extras);
+	put_number(encoder, (uint64) code * 2);
 }
 
 void
@@ -81,12 +91,25 @@ wt_encoder_string(WtEncoder *encoder, const void *data, size_t length)
 		encoder->header.payload_bytes + length > STRINGS_MAX_PAYLOAD)
 		return 0;
 
-	put_code(encoder, WT_ITEM_STRING, false);
+	put_code(encoder, WT_ITEM_STRING);
 	put_bytes(encoder, data, length);
 	encoder->strings[encoder->nstrings].offset = encoder->header.payload_bytes - length;
 	encoder->strings[encoder->nstrings].length = length;
 	encoder->string_table[place] = ++encoder->nstrings;
 	return encoder->nstrings;
+}
+
+uint32
+wt_encoder_queryid(WtEncoder *encoder, int64 queryid)
+{
+	if (queryid == 0)
+		return 0;
+	if (queryid != encoder->last_queryid)
+	{
+		encoder->last_queryid = queryid;
+		encoder->last_queryid_reference = wt_encoder_string(encoder, &queryid, sizeof(queryid));
+	}
+	return encoder->last_queryid_reference;
 }
 
 static uint32
@@ -103,7 +126,7 @@ wt_encoder_event(WtEncoder *encoder, WtEventName name, WtState state)
 	uint32 name_reference = wt_encoder_string(encoder, name.name, strlen(name.name));
 
 	Assert(encoder->nevents < WT_BLOCK_MAX_EVENTS);
-	put_code(encoder, WT_ITEM_EVENT, false);
+	put_code(encoder, WT_ITEM_EVENT);
 	put_number(encoder, type_reference);
 	put_number(encoder, name_reference);
 	put_number(encoder, state);
@@ -115,7 +138,7 @@ wt_encoder_process(WtEncoder *encoder, const WtTraceProcess *process, uint64 nex
 {
 	uint32 backend_type = string_reference(encoder, process->backend_type);
 
-	put_code(encoder, WT_ITEM_PROCESS, false);
+	put_code(encoder, WT_ITEM_PROCESS);
 	put_number(encoder, process->pid);
 	put_number(encoder, process->leader_pid);
 	put_number(encoder, process->forked_ns);
@@ -128,19 +151,16 @@ void
 wt_encoder_statement(WtEncoder *encoder, const WtTraceStatement *statement)
 {
 	uint32 text = string_reference(encoder, statement->text);
-	uint32 queryid = 0;
-
-	if (statement->queryid != 0)
-		queryid = wt_encoder_string(encoder, &statement->queryid, sizeof(statement->queryid));
+	uint32 queryid = wt_encoder_queryid(encoder, statement->queryid);
 
 	if (text == 0 && statement->number == encoder->statement_number + 1)
 	{
-		put_code(encoder, WT_ITEM_NEXT_STATEMENT, false);
+		put_code(encoder, WT_ITEM_NEXT_STATEMENT);
 		put_number(encoder, queryid);
 	}
 	else
 	{
-		put_code(encoder, WT_ITEM_STATEMENT, false);
+		put_code(encoder, WT_ITEM_STATEMENT);
 		put_number(encoder, statement->number);
 		put_number(encoder, queryid);
 		put_number(encoder, text);
@@ -149,12 +169,18 @@ wt_encoder_statement(WtEncoder *encoder, const WtTraceStatement *statement)
 	encoder->statement_number = statement->number;
 }
 
+static inline bool
+has_room_for_extra(const WtEncoder *encoder, size_t length)
+{
+	return encoder->extras_bytes + length <= WT_RECORD_MAX_EXTRAS - 2 * WT_VARINT_MAX_BYTES;
+}
+
 bool
 wt_encoder_extra(WtEncoder *encoder, uint32 tag, const void *data, size_t length)
 {
 	char *out = encoder->extras + encoder->extras_bytes;
 
-	if (encoder->extras_bytes + length > WT_RECORD_MAX_EXTRAS - 2 * WT_VARINT_MAX_BYTES)
+	if (!has_room_for_extra(encoder, length))
 		return false;
 	out = wt_varint_put(out, tag);
 	out = wt_varint_put(out, length);
@@ -164,9 +190,42 @@ wt_encoder_extra(WtEncoder *encoder, uint32 tag, const void *data, size_t length
 	return true;
 }
 
-static inline void
-end_record(WtEncoder *encoder, int64 start_ns, int64 end_ns)
+bool
+wt_encoder_extra_numbers(WtEncoder *encoder, uint32 tag, const uint64 *numbers, int count)
 {
+	char *length;
+	char *out;
+
+	Assert(count <= WT_EXTRA_MAX_NUMBERS);
+	if (!has_room_for_extra(encoder, (size_t) count * WT_VARINT_MAX_BYTES))
+		return false;
+	length = wt_varint_put(encoder->extras + encoder->extras_bytes, tag);
+	out = length + 1;
+	for (int i = 0; i < count; i++)
+		out = wt_varint_put(out, numbers[i]);
+	*length = (char) (out - (length + 1));
+	encoder->extras_bytes = out - encoder->extras;
+	return true;
+}
+
+/*
+ * Returns where the rest of the record goes, up to its extras.  Records are most
+ * of a block, so they are written through a local pointer: the compiler would
+ * have to load the encoder's count again after every byte.
+ */
+static inline char *
+begin_record(WtEncoder *encoder, uint32 code, int64 at_ns)
+{
+	uint64 gap = wt_zigzag(at_ns - encoder->base.end_ns);
+	char *out = wt_varint_put(payload_end(encoder), (uint64) code * 2 + (encoder->extras_bytes > 0));
+
+	return wt_varint_put(out, gap);
+}
+
+static inline void
+end_record(WtEncoder *encoder, const char *out, int64 start_ns, int64 end_ns)
+{
+	set_payload_end(encoder, out);
 	if (encoder->extras_bytes > 0)
 		put_bytes(encoder, encoder->extras, encoder->extras_bytes);
 	encoder->extras_bytes = 0;
@@ -179,10 +238,9 @@ end_record(WtEncoder *encoder, int64 start_ns, int64 end_ns)
 static inline void
 put_span(WtEncoder *encoder, uint32 code, int64 start_ns, int64 duration_ns)
 {
-	put_code(encoder, code, encoder->extras_bytes > 0);
-	put_number(encoder, wt_zigzag(start_ns - encoder->base.end_ns));
-	put_number(encoder, duration_ns);
-	end_record(encoder, start_ns, start_ns + duration_ns);
+	char *out = begin_record(encoder, code, start_ns);
+
+	end_record(encoder, wt_varint_put(out, duration_ns), start_ns, start_ns + duration_ns);
 }
 
 void
@@ -196,6 +254,7 @@ wt_encoder_marker(WtEncoder *encoder, WtRecordKind kind, int64 start_ns, int64 d
 {
 	int64 end_ns = start_ns + duration_ns;
 	uint64 *began_ns;
+	char *out;
 
 	if (kind == WT_RECORD_LOST)
 	{
@@ -204,16 +263,15 @@ wt_encoder_marker(WtEncoder *encoder, WtRecordKind kind, int64 start_ns, int64 d
 	}
 
 	began_ns = wt_time_base_began(&encoder->base, kind);
-	put_code(encoder, kind, encoder->extras_bytes > 0);
-	put_number(encoder, wt_zigzag(end_ns - encoder->base.end_ns));
+	out = begin_record(encoder, kind, end_ns);
 	if (wt_record_is_start(kind))
 	{
 		Assert(duration_ns == 0);
 		*began_ns = start_ns;
 	}
 	else
-		put_number(encoder, wt_zigzag(start_ns - *began_ns));
-	end_record(encoder, start_ns, end_ns);
+		out = wt_varint_put(out, wt_zigzag(start_ns - *began_ns));
+	end_record(encoder, out, start_ns, end_ns);
 }
 
 /* The whole block, header included; it lasts until the encoder is reset. */

@@ -19,15 +19,6 @@ put_numbers(char *out, const uint64 *numbers, int count)
 	return out;
 }
 
-void
-wt_extra_put_numbers(WtEncoder *encoder, WtExtraTag tag, const uint64 *numbers, int count)
-{
-	char value[WT_EXTRA_MAX_NUMBERS * WT_VARINT_MAX_BYTES];
-
-	Assert(count <= WT_EXTRA_MAX_NUMBERS);
-	wt_encoder_extra(encoder, tag, value, put_numbers(value, numbers, count) - value);
-}
-
 bool
 wt_extra_get_numbers(WtBytes value, uint64 *numbers, int count)
 {
@@ -42,7 +33,7 @@ wt_extra_get_numbers(WtBytes value, uint64 *numbers, int count)
  * cluster, and a file can be read in another.
  */
 static uint32
-relation_reference(WtEncoder *encoder, WtRelationFork relation)
+look_up_relation(WtEncoder *encoder, WtRelationFork relation)
 {
 	uint64 numbers[] = {GetSystemIdentifier(), relation.database, relation.relfilenode,
 						relation.fork, relation.temporary};
@@ -51,14 +42,30 @@ relation_reference(WtEncoder *encoder, WtRelationFork relation)
 	return wt_encoder_string(encoder, value, put_numbers(value, numbers, lengthof(numbers)) - value);
 }
 
+static inline uint32
+relation_reference(WtEncoder *encoder, WtRelationCache *cache, WtRelationFork relation)
+{
+	uint32 place = (relation.relfilenode + relation.fork) % WT_CACHED_RELATIONS;
+	WtRelationFork cached = cache->entries[place].relation;
+
+	if (cache->entries[place].reference == 0 || cached.relfilenode != relation.relfilenode ||
+		cached.database != relation.database || cached.fork != relation.fork ||
+		cached.temporary != relation.temporary)
+	{
+		cache->entries[place].relation = relation;
+		cache->entries[place].reference = look_up_relation(encoder, relation);
+	}
+	return cache->entries[place].reference;
+}
+
 static void
-encode_blocks(WtEncoder *encoder, const WtBlocksExtra *extra)
+encode_blocks(WtEncoder *encoder, WtRelationCache *cache, const WtBlocksExtra *extra)
 {
 	bool located = BlockNumberIsValid(extra->block);
-	uint64 numbers[] = {relation_reference(encoder, extra->relation), extra->bytes + 1,
+	uint64 numbers[] = {relation_reference(encoder, cache, extra->relation), extra->bytes + 1,
 						located ? extra->block + 1 : 0, Max(extra->bytes, 0) / BLCKSZ};
 
-	wt_extra_put_numbers(encoder, WT_EXTRA_BLOCKS, numbers, lengthof(numbers));
+	wt_encoder_extra_numbers(encoder, WT_EXTRA_BLOCKS, numbers, lengthof(numbers));
 }
 
 static void
@@ -68,7 +75,7 @@ encode_file(WtEncoder *encoder, const WtFileExtra *extra, size_t size)
 	uint64 numbers[] = {length > 0 ? wt_encoder_string(encoder, extra->name, length) : 0,
 						extra->bytes + 1, extra->offset + 1};
 
-	wt_extra_put_numbers(encoder, WT_EXTRA_FILE, numbers, lengthof(numbers));
+	wt_encoder_extra_numbers(encoder, WT_EXTRA_FILE, numbers, lengthof(numbers));
 }
 
 static void
@@ -76,13 +83,14 @@ encode_lock(WtEncoder *encoder, const WtLockExtra *extra)
 {
 	char cluster[WT_VARINT_MAX_BYTES];
 	size_t length = wt_varint_put(cluster, GetSystemIdentifier()) - cluster;
-	uint64 numbers[] = {wt_encoder_string(encoder, cluster, length), extra->mode, extra->fields[0], extra->fields[1], extra->fields[2], extra->fields[3]};
+	uint64 numbers[] = {wt_encoder_string(encoder, cluster, length), extra->mode,
+						extra->fields[0], extra->fields[1], extra->fields[2], extra->fields[3]};
 
-	wt_extra_put_numbers(encoder, WT_EXTRA_LOCK, numbers, lengthof(numbers));
+	wt_encoder_extra_numbers(encoder, WT_EXTRA_LOCK, numbers, lengthof(numbers));
 }
 
 static void
-encode_lwlocks(WtEncoder *encoder, const WtLWLockExtra *extra)
+encode_lwlocks(WtEncoder *encoder, WtRelationCache *cache, const WtLWLockExtra *extra)
 {
 	char value[(1 + lengthof(extra->locks) * WT_LWLOCK_NUMBERS) * WT_VARINT_MAX_BYTES];
 	char *end = wt_varint_put(value, extra->held);
@@ -95,7 +103,7 @@ encode_lwlocks(WtEncoder *encoder, const WtLWLockExtra *extra)
 			wt_encoder_string(encoder, name, strlen(name)),
 			use->mode,
 			use->place,
-			use->place == WT_PLACE_PAGE ? relation_reference(encoder, use->relation) : 0,
+			use->place == WT_PLACE_PAGE ? relation_reference(encoder, cache, use->relation) : 0,
 			use->number,
 		};
 
@@ -107,11 +115,9 @@ encode_lwlocks(WtEncoder *encoder, const WtLWLockExtra *extra)
 static void
 encode_waker(WtEncoder *encoder, const WtWakerExtra *extra)
 {
-	uint64 numbers[] = {extra->pid, 0, extra->wakeup_ns};
+	uint64 numbers[] = {extra->pid, wt_encoder_queryid(encoder, extra->queryid), extra->wakeup_ns};
 
-	if (extra->queryid != 0)
-		numbers[1] = wt_encoder_string(encoder, &extra->queryid, sizeof(extra->queryid));
-	wt_extra_put_numbers(encoder, WT_EXTRA_WAKER, numbers, lengthof(numbers));
+	wt_encoder_extra_numbers(encoder, WT_EXTRA_WAKER, numbers, lengthof(numbers));
 }
 
 /* The names go into the file, so that it needs neither this binary nor this server. */
@@ -129,22 +135,22 @@ encode_stack(WtEncoder *encoder, const WtFrame *frames, size_t count)
 		end = wt_varint_put(end, wt_encoder_string(encoder, name, strlen(name)));
 	}
 	stack = wt_encoder_string(encoder, references, end - references);
-	wt_extra_put_numbers(encoder, WT_EXTRA_STACK, &stack, 1);
+	wt_encoder_extra_numbers(encoder, WT_EXTRA_STACK, &stack, 1);
 }
 
 void
-wt_extra_encode(WtEncoder *encoder, WtExtraTag tag, WtBytes value)
+wt_extra_encode(WtEncoder *encoder, WtRelationCache *cache, WtExtraTag tag, WtBytes value)
 {
 	switch (tag)
 	{
 		case WT_EXTRA_LOST:
 		case WT_EXTRA_OMITTED:
 		case WT_EXTRA_PARTIAL:
-			wt_extra_put_numbers(encoder, tag, (const uint64 *) value.data,
-								 (int) (value.length / sizeof(uint64)));
+			wt_encoder_extra_numbers(encoder, tag, (const uint64 *) value.data,
+									 (int) (value.length / sizeof(uint64)));
 			break;
 		case WT_EXTRA_BLOCKS:
-			encode_blocks(encoder, (const WtBlocksExtra *) value.data);
+			encode_blocks(encoder, cache, (const WtBlocksExtra *) value.data);
 			break;
 		case WT_EXTRA_FILE:
 			encode_file(encoder, (const WtFileExtra *) value.data, value.length);
@@ -153,7 +159,7 @@ wt_extra_encode(WtEncoder *encoder, WtExtraTag tag, WtBytes value)
 			encode_lock(encoder, (const WtLockExtra *) value.data);
 			break;
 		case WT_EXTRA_LWLOCK:
-			encode_lwlocks(encoder, (const WtLWLockExtra *) value.data);
+			encode_lwlocks(encoder, cache, (const WtLWLockExtra *) value.data);
 			break;
 		case WT_EXTRA_WAKER:
 			encode_waker(encoder, (const WtWakerExtra *) value.data);
