@@ -55,7 +55,8 @@ extern uint64 wt_histogram_coarse_lower_ns(int bucket);
 extern void wt_histogram_add(WtHistogram *histogram, uint64 duration_ns);
 extern void wt_histogram_merge(WtHistogram *into, const WtHistogram *from);
 extern void wt_histogram_subtract(WtHistogram *from, const WtHistogram *earlier);
-extern void wt_histogram_shorten(WtHistogram *histogram, uint64 duration_ns, uint64 by_ns);
+extern bool wt_histogram_remove(WtHistogram *histogram, uint64 duration_ns);
+extern void wt_histogram_set_max(WtHistogram *histogram, uint64 max_ns);
 
 extern void wt_histogram_coarsen(const WtHistogram *histogram, uint64 coarse[WT_COARSE_BUCKETS]);
 extern double wt_histogram_percentile_ns(const WtHistogram *histogram, int percent);

@@ -63,6 +63,13 @@ typedef struct WtSums
 	uint64 max_ns;
 } WtSums;
 
+/* The wait, if any, that began before the last reset of its process and was booked after it. */
+typedef struct WtSpanningWait
+{
+	uint64 duration_ns;		/* as booked; zero if there is none */
+	uint64 own_duration_ns; /* the part after the reset; zero if it turned out to have ended before */
+} WtSpanningWait;
+
 /* The booked waits of one key.  The first cache line holds all that most bookings touch. */
 typedef struct pg_attribute_aligned(64) WtSharedEntry
 {
@@ -76,7 +83,7 @@ typedef struct pg_attribute_aligned(64) WtSharedEntry
 	uint64 max_ns; /* the longest wait since the last cluster-wide reset */
 	TimestampTz max_at;
 	int64 max_queryid;
-	uint64 spanning_ns; /* the wait that spanned the last reset of this process */
+	WtSpanningWait spanning;
 
 	/* 48-bit counts, split so that a slot holds more entries. */
 	uint32 buckets_low[WT_FINE_BUCKETS];
@@ -125,7 +132,7 @@ typedef struct WtSharedSlot
 	uint32 used;			  /* entries in use; grows until a cluster-wide reset */
 	int pid;				  /* zero when the slot is free; stored last */
 	uint64 reset_seen_ns;	  /* entries are void unless this is the last reset's time */
-	uint64 own_reset_seen_ns; /* likewise own_max_ns and spanning_ns */
+	uint64 own_reset_seen_ns; /* likewise own_max_ns and spanning */
 	WtCapture capture;
 	int leader_procnumber; /* of a parallel worker, else -1 */
 	bool foreground;

@@ -22,7 +22,7 @@ typedef struct WtEntryCopy
 {
 	WtKey key;
 	uint64 own_max_ns;
-	uint64 spanning_ns;
+	WtSpanningWait spanning;
 	WtFigures figures;
 } WtEntryCopy;
 

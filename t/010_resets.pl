@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use PostgreSQL::Test::Utils;
 use Test::More;
 use WaitTiming        qw(:all);
 use WaitTiming::Waits qw(:all);
@@ -118,6 +119,43 @@ for my $kind (sort keys %resets)
 			'only a reset of the cluster shortens it in the totals');
 	};
 }
+
+subtest 'resetting a process that has lost the CPU at any point of a wait' => sub {
+	my ($busy, $resetter) = map { session($node) } 1 .. 2;
+	my $busy_pid = $busy->pid;
+	my ($core) = slurp_file("/proc/$busy_pid/status") =~ /^Cpus_allowed_list:\s*(\d+)/m;
+
+	# On one core, the resetter takes the CPU from the other whenever it wakes.
+	system_or_bail('taskset', '--cpu-list', '--pid', $core, $_->pid) for $busy, $resetter;
+	sql($resetter, <<~"SQL");
+		CREATE FUNCTION fault_after_reset() RETURNS text LANGUAGE plpgsql AS \$\$
+		DECLARE
+		    began timestamptz := clock_timestamp();
+		    b record;
+		BEGIN
+		    WHILE clock_timestamp() < began + interval '500 us' LOOP END LOOP;
+		    began := clock_timestamp();
+		    PERFORM wait_timing_reset($busy_pid);
+		    FOR attempt IN 1..100000 LOOP
+		        PERFORM pg_sleep(0.001);
+		        SELECT * INTO b FROM wait_timing_backends WHERE pid = $busy_pid AND calls > 1;
+		        EXIT WHEN FOUND;
+		    END LOOP;
+		    RETURN CASE
+		        WHEN b.calls IS NULL THEN 'no waits'
+		        WHEN b.total_ms > extract(epoch FROM clock_timestamp() - began) * 1000 + 0.01 THEN 'time from before: ' || b
+		        WHEN greatest(floor(log(2, round(b.max_ms::numeric * 1e6) + 0.5)) - 8, 1) <>
+		             (SELECT max(i) FROM generate_subscripts(b.histogram, 1) i WHERE b.histogram[i] > 0)
+		             THEN 'the longest is not in the last bucket: ' || b END;
+		END \$\$
+		SQL
+	$busy->start('DO $$ BEGIN LOOP PERFORM test_instant_waits(10000); END LOOP; END $$');
+	is(sql($resetter, 'SELECT min(fault_after_reset()) FROM generate_series(1, 200)'),
+		'', 'leaves whole rows of what came after');
+	sql($observer, "SELECT pg_cancel_backend($busy_pid)");
+	$busy->finish;
+	$_->quit for $busy, $resetter;
+};
 
 subtest 'a process that was reset and exits' => sub {
 	sql($observer, 'SELECT wait_timing_reset()');

@@ -62,10 +62,10 @@ wt_book_take_own_reset(void)
 	for (uint32 i = 0; i < slot->used; i++)
 	{
 		slot->entries[i].own_max_ns = 0;
-		slot->entries[i].spanning_ns = 0;
+		slot->entries[i].spanning = (WtSpanningWait){0};
 	}
 
-	/* Clear before saying so; pairs with wt_slot_copy(). */
+	/* Clear before saying so; pairs with has_seen_own_reset(). */
 	pg_write_barrier();
 	slot->own_reset_seen_ns = own_reset_ns;
 }
@@ -153,8 +153,8 @@ wt_book_any_wait(WtKey key, uint64 start_ns, uint64 end_ns)
 	wt_change_begin(&entry->changecount);
 	wt_book_count(entry, index, duration_ns);
 	entry->own_max_ns = Max(entry->own_max_ns, own_duration_ns);
-	if (start_ns < wt_book.own_reset_ns && end_ns > wt_book.own_reset_ns)
-		entry->spanning_ns = duration_ns;
+	if (start_ns < wt_book.own_reset_ns)
+		entry->spanning = (WtSpanningWait){duration_ns, own_duration_ns};
 	if (longest)
 	{
 		entry->max_ns = duration_ns;

@@ -26,6 +26,8 @@
 /* Room for entries that appear between sizing a baseline and filling it. */
 #define SPARE_ENTRIES 2
 
+#define RESET_TRIES 8
+
 typedef struct Baseline
 {
 	int pid;
@@ -89,32 +91,33 @@ find_baseline(int procnumber)
 	return baseline->pid == slot->pid && baseline->reset_ns >= wt_slots->reset_ns ? baseline : NULL;
 }
 
+/*
+ * The owner says which wait spanned the reset.  The baseline cannot: the owner
+ * may have read the clock for a wait's start or end and not yet published it.
+ */
+static void
+subtract_entry(WtEntryCopy *entry, const WtEntryCopy *earlier_or_null)
+{
+	WtHistogram *histogram = &entry->figures.histogram;
+	WtSpanningWait spanning = entry->spanning;
+	bool subtracted = earlier_or_null != NULL && earlier_or_null->spanning.duration_ns != 0;
+
+	if (earlier_or_null != NULL)
+		wt_histogram_subtract(histogram, &earlier_or_null->figures.histogram);
+	if (spanning.duration_ns != 0 && !subtracted &&
+		wt_histogram_remove(histogram, spanning.duration_ns) && spanning.own_duration_ns != 0)
+		wt_histogram_add(histogram, spanning.own_duration_ns);
+	wt_histogram_set_max(histogram, entry->own_max_ns);
+}
+
 static void
 subtract_baseline(WtSlotCopy *copy, Baseline *baseline)
 {
-	/* What the wait that was in progress at the reset had run up by then. */
-	uint64 head_ns = 0;
-
-	if (baseline->copy.waiting_key != 0)
-		head_ns = wt_clock_elapsed(Max(baseline->copy.waiting_start_ns, wt_slots->reset_ns),
-								   baseline->reset_ns);
-
 	copy->running_ns -= Min(copy->running_ns, baseline->copy.running_ns);
-	if (copy->waiting_start_ns < baseline->reset_ns)
-		copy->waiting_ns -= Min(copy->waiting_ns, head_ns);
-
+	if (copy->waiting_key != 0 && copy->waiting_start_ns < baseline->reset_ns)
+		copy->waiting_ns = wt_clock_elapsed(baseline->reset_ns, copy->waiting_until_ns);
 	for (int i = 0; i < copy->nentries; i++)
-	{
-		WtEntryCopy *entry = &copy->entries[i];
-		const WtEntryCopy *earlier = wt_slot_copy_entry(&baseline->copy, entry->key);
-		WtHistogram *histogram = &entry->figures.histogram;
-
-		if (earlier != NULL)
-			wt_histogram_subtract(histogram, &earlier->figures.histogram);
-		if (entry->spanning_ns != 0)
-			wt_histogram_shorten(histogram, entry->spanning_ns, head_ns);
-		histogram->max_ns = Min(entry->own_max_ns, histogram->total_ns);
-	}
+		subtract_entry(&copy->entries[i], wt_slot_copy_entry(&baseline->copy, copy->entries[i].key));
 }
 
 static int
@@ -161,6 +164,37 @@ wt_process_read(int procnumber, WtProcess *process)
 	return process->pid != 0;
 }
 
+static bool
+has_waits_after_reset(const WtSlotCopy *copy)
+{
+	for (int i = 0; i < copy->nentries; i++)
+		if (copy->entries[i].own_max_ns != 0)
+			return true;
+	return false;
+}
+
+/*
+ * The owner is told first, so that it notes what becomes of the wait that the
+ * copy finds open.  A wait that ends between the two is subtracted, yet counts
+ * towards the longest, so that calls for another try.  If the owner is too quick
+ * every time, wt_histogram_set_max() keeps the longest within the buckets.
+ */
+static bool
+reset_and_copy(int procnumber, WtSlotCopy *copy)
+{
+	WtSharedSlot *slot = &wt_slots->slots[procnumber];
+	int tries = 0;
+
+	do
+	{
+		slot->own_reset_ns = wt_clock_now();
+		wt_slot_poke(slot);
+		if (!wt_slot_copy(procnumber, copy))
+			return false;
+	} while (++tries < RESET_TRIES && has_waits_after_reset(copy));
+	return true;
+}
+
 static int
 attempt_reset(void *arg)
 {
@@ -180,10 +214,7 @@ attempt_reset(void *arg)
 		return 0;
 	}
 
-	/* Tell the owner first, so that it notes the length of the wait that the copy finds open. */
-	slot->own_reset_ns = wt_clock_now();
-	wt_slot_poke(slot);
-	if (!wt_slot_copy(procnumber, reset->copy))
+	if (!reset_and_copy(procnumber, reset->copy))
 		return reset->pid;
 	if (reset->copy->nentries > reset->capacity)
 		return 0;

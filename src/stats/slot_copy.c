@@ -109,7 +109,7 @@ unpack_entry(const WtSharedEntry *entry, int pid, WtEntryCopy *copy)
 
 	copy->key = entry->key;
 	copy->own_max_ns = entry->own_max_ns;
-	copy->spanning_ns = entry->spanning_ns;
+	copy->spanning = entry->spanning;
 	copy->figures.max_at = entry->max_at;
 	copy->figures.max_queryid = entry->max_queryid;
 	copy->figures.max_pid = pid;
@@ -198,6 +198,7 @@ add_unbooked_wait(const WtSharedSlot *slot, const WtWait *wait, int64 queryid, W
 {
 	WtEntryCopy *entry = wt_slot_copy_entry(copy, wait->key);
 	uint64 duration_ns = since_reset(wait->start_ns, wait->end_ns);
+	uint64 own_duration_ns = since_reset(Max(wait->start_ns, slot->own_reset_ns), wait->end_ns);
 
 	if (entry == NULL)
 	{
@@ -213,10 +214,9 @@ add_unbooked_wait(const WtSharedSlot *slot, const WtWait *wait, int64 queryid, W
 	}
 	wt_histogram_add(&entry->figures.histogram, duration_ns);
 
-	entry->own_max_ns =
-		Max(entry->own_max_ns, since_reset(Max(wait->start_ns, slot->own_reset_ns), wait->end_ns));
-	if (wait->start_ns < slot->own_reset_ns && wait->end_ns > slot->own_reset_ns)
-		entry->spanning_ns = duration_ns;
+	entry->own_max_ns = Max(entry->own_max_ns, own_duration_ns);
+	if (wait->start_ns < slot->own_reset_ns)
+		entry->spanning = (WtSpanningWait){duration_ns, own_duration_ns};
 }
 
 /*
@@ -244,12 +244,17 @@ open_running_ns(int procnumber, const WtWait *wait, uint64 now_ns)
 	return 0;
 }
 
-/* The caller has checked wt_slot_owner(). */
-bool
-wt_slot_copy(int procnumber, WtSlotCopy *copy)
+/* Pairs with wt_book_take_own_reset(); copy_figures() has read barriers before and after the entries. */
+static bool
+has_seen_own_reset(const volatile WtSharedSlot *slot)
+{
+	return slot->own_reset_seen_ns == slot->own_reset_ns;
+}
+
+static bool
+copy_figures(int procnumber, bool own_reset_seen, WtSlotCopy *copy)
 {
 	const WtSharedSlot *slot = &wt_slots->slots[procnumber];
-	bool own_reset_seen = slot->own_reset_seen_ns == slot->own_reset_ns;
 	bool current;
 	WtWait wait;
 	WtKey true_key;
@@ -258,8 +263,6 @@ wt_slot_copy(int procnumber, WtSlotCopy *copy)
 	Seen seen;
 
 	copy->now_ns = wt_clock_now();
-
-	/* Its barriers also put the entries after own_reset_seen. */
 	version = copy_wait_and_standing(slot, &wait, &current);
 	queryid = slot->statements.current.queryid;
 	true_key = wait.key;
@@ -276,7 +279,10 @@ wt_slot_copy(int procnumber, WtSlotCopy *copy)
 		if (!copy_entry(&slot->entries[i], &entry, sizeof(entry)))
 			return false;
 		if (!own_reset_seen)
-			entry.own_max_ns = entry.spanning_ns = 0;
+		{
+			entry.own_max_ns = 0;
+			entry.spanning = (WtSpanningWait){0};
+		}
 		unpack_entry(&entry, slot->pid, &copy->entries[i]);
 		note_entry(&seen, &entry);
 	}
@@ -296,6 +302,26 @@ wt_slot_copy(int procnumber, WtSlotCopy *copy)
 		copy->waiting_until_ns = wait.phase == WT_PHASE_BLOCKED ? copy->now_ns : wait.end_ns;
 		copy->waiting_ns = since_reset(wait.start_ns, copy->waiting_until_ns);
 	}
+	return true;
+}
+
+/*
+ * The caller has checked wt_slot_owner().  If the owner takes in a reset of its
+ * own during the copy, what it has noted since is not to be ignored.  That can
+ * happen only once under the lock.
+ */
+bool
+wt_slot_copy(int procnumber, WtSlotCopy *copy)
+{
+	const WtSharedSlot *slot = &wt_slots->slots[procnumber];
+	bool seen;
+
+	do
+	{
+		seen = has_seen_own_reset(slot);
+		if (!copy_figures(procnumber, seen, copy))
+			return false;
+	} while (!seen && has_seen_own_reset(slot));
 	return true;
 }
 

@@ -266,26 +266,20 @@ subtracting_more_leaves_nothing(void)
 }
 
 static bool
-shortening_is_adding_a_shorter(void)
+removing_undoes_adding(void)
 {
 	Sample sample;
-	WtHistogram shortened;
+	WtHistogram histogram;
 	WtHistogram expected;
-	uint64 by;
 
 	draw_any_sample(&sample);
-	shortened = histogram_of(&sample);
-	by = random_between(0, 2 * sample.durations[0]);
-	wt_histogram_shorten(&shortened, sample.durations[0], by);
-
-	expected = (WtHistogram){.max_ns = histogram_of(&sample).max_ns};
-	sample.durations[0] -= Min(by, sample.durations[0]);
-	add_sample(&expected, &sample);
-	return same(&shortened, &expected);
+	histogram = expected = histogram_of(&sample);
+	wt_histogram_add(&histogram, sample.durations[0] / 2);
+	return wt_histogram_remove(&histogram, sample.durations[0] / 2) && same(&histogram, &expected);
 }
 
 static bool
-shortening_an_absent_wait_does_nothing(void)
+removing_an_absent_wait_does_nothing(void)
 {
 	Sample sample;
 	WtHistogram histogram;
@@ -293,8 +287,26 @@ shortening_an_absent_wait_does_nothing(void)
 
 	draw_sample(&sample, 1000000, LAST_EDGE_NS);
 	histogram = expected = histogram_of(&sample);
-	wt_histogram_shorten(&histogram, random_between(1, 500000), 1);
-	return same(&histogram, &expected);
+	return !wt_histogram_remove(&histogram, random_between(1, 500000)) && same(&histogram, &expected);
+}
+
+static bool
+only_a_possible_maximum_is_set(void)
+{
+	Sample sample;
+	WtHistogram histogram;
+	uint64 true_max_ns;
+
+	draw_any_sample(&sample);
+	histogram = histogram_of(&sample);
+	true_max_ns = histogram.max_ns;
+	wt_histogram_set_max(&histogram, random_between(0, 4 * true_max_ns));
+	if (wt_histogram_bucket(histogram.max_ns) != wt_histogram_bucket(true_max_ns) ||
+		histogram.max_ns > histogram.total_ns ||
+		(WtTotalNs) histogram.max_ns * histogram.calls < histogram.total_ns)
+		return false;
+	wt_histogram_set_max(&histogram, true_max_ns);
+	return histogram.max_ns == true_max_ns;
 }
 
 int
@@ -316,8 +328,9 @@ main(void)
 		PROPERTY(merging_is_adding_both),
 		PROPERTY(subtracting_leaves_the_later),
 		PROPERTY(subtracting_more_leaves_nothing),
-		PROPERTY(shortening_is_adding_a_shorter),
-		PROPERTY(shortening_an_absent_wait_does_nothing),
+		PROPERTY(removing_undoes_adding),
+		PROPERTY(removing_an_absent_wait_does_nothing),
+		PROPERTY(only_a_possible_maximum_is_set),
 	};
 
 	for (size_t i = 0; i < lengthof(properties); i++)
