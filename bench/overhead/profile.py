@@ -13,7 +13,7 @@ from pathlib import Path
 from .crossover import WARM_UP_SECONDS, Crossover
 from .gate import Gate, Variant
 from .server import BenchError
-from .workloads import Load, Workload
+from .workloads import Workload
 
 LEVELS = ("off", "stats", "trace")
 SECONDS = 3
