@@ -66,8 +66,10 @@ typedef struct WtSums
 /* The wait, if any, that began before the last reset of its process and was booked after it. */
 typedef struct WtSpanningWait
 {
-	uint64 duration_ns;		/* as booked; zero if there is none */
+	uint64 version;			/* the slot's, at that wait; zero if there is none */
+	uint64 duration_ns;		/* as booked */
 	uint64 own_duration_ns; /* the part after the reset; zero if it turned out to have ended before */
+	uint64 running_ns;		/* the process's Running time at the reset */
 } WtSpanningWait;
 
 /* The booked waits of one key.  The first cache line holds all that most bookings touch. */

@@ -21,6 +21,7 @@ typedef struct WtFigures
 typedef struct WtEntryCopy
 {
 	WtKey key;
+	uint64 version; /* the slot's, at the last wait in the figures */
 	uint64 own_max_ns;
 	WtSpanningWait spanning;
 	WtFigures figures;
@@ -38,6 +39,7 @@ typedef struct WtSlotCopy
 	uint64 waiting_start_ns;  /* its true start, whatever was reset */
 	uint64 waiting_until_ns;
 	uint64 waiting_ns;
+	bool paused;
 	bool may_have_left; /* it is paused, and the process seems to have moved on */
 
 	int nentries;

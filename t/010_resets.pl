@@ -7,7 +7,8 @@ use Test::More;
 use WaitTiming        qw(:all);
 use WaitTiming::Waits qw(:all);
 
-my $node = start_node('main');
+# The deadlock timer goes off even after the lock is granted, and would wake an idle process.
+my $node = start_node('main', 'deadlock_timeout = 1h');
 
 create_wait_functions($node);
 sql($node, 'CREATE TABLE t ()');
@@ -128,22 +129,30 @@ subtest 'resetting a process that has lost the CPU at any point of a wait' => su
 	# On one core, the resetter takes the CPU from the other whenever it wakes.
 	system_or_bail('taskset', '--cpu-list', '--pid', $core, $_->pid) for $busy, $resetter;
 	sql($resetter, <<~"SQL");
+		CREATE FUNCTION ms_since(t timestamptz) RETURNS float8 RETURN extract(epoch FROM clock_timestamp() - t) * 1000;
 		CREATE FUNCTION fault_after_reset() RETURNS text LANGUAGE plpgsql AS \$\$
 		DECLARE
 		    began timestamptz := clock_timestamp();
+		    ended timestamptz;
+		    least_ms float8;
+		    life_ms float8;
 		    b record;
 		BEGIN
 		    WHILE clock_timestamp() < began + interval '500 us' LOOP END LOOP;
 		    began := clock_timestamp();
 		    PERFORM wait_timing_reset($busy_pid);
+		    ended := clock_timestamp();
 		    FOR attempt IN 1..100000 LOOP
 		        PERFORM pg_sleep(0.001);
 		        SELECT * INTO b FROM wait_timing_backends WHERE pid = $busy_pid AND calls > 1;
 		        EXIT WHEN FOUND;
 		    END LOOP;
+		    least_ms := ms_since(ended);
+		    SELECT running_ms + waited_ms + idle_ms INTO life_ms FROM wait_timing_activity WHERE pid = $busy_pid;
 		    RETURN CASE
 		        WHEN b.calls IS NULL THEN 'no waits'
-		        WHEN b.total_ms > extract(epoch FROM clock_timestamp() - began) * 1000 + 0.01 THEN 'time from before: ' || b
+		        WHEN life_ms NOT BETWEEN least_ms * 0.99 AND ms_since(began) * 1.01
+		             THEN format('%s ms of time in about %s ms: %s', life_ms, least_ms, b)
 		        WHEN greatest(floor(log(2, round(b.max_ms::numeric * 1e6) + 0.5)) - 8, 1) <>
 		             (SELECT max(i) FROM generate_subscripts(b.histogram, 1) i WHERE b.histogram[i] > 0)
 		             THEN 'the longest is not in the last bucket: ' || b END;

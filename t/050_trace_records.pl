@@ -9,7 +9,8 @@ use WaitTiming::Trace qw(:all);
 use WaitTiming::Waits qw(create_wait_functions);
 
 # With capture off by default, a session's statistics begin when its trace does.
-my $node = start_trace_node('records', 'shared_buffers = 1MB', 'wait_timing.capture = off');
+# The deadlock timer goes off even after the lock is granted, and would split a later sleep in two.
+my $node = start_trace_node('records', 'shared_buffers = 1MB', 'wait_timing.capture = off', 'deadlock_timeout = 1h');
 my $observer = session($node);
 
 sql($observer, <<~'SQL');

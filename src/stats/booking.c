@@ -134,6 +134,7 @@ find_entry(WtKey key)
 void
 wt_book_any_wait(WtKey key, uint64 start_ns, uint64 end_ns)
 {
+	WtSharedSlot *slot = wt_book.slot;
 	uint64 duration_ns = wt_clock_elapsed(Max(start_ns, wt_book.reset_ns), end_ns);
 	uint64 own_duration_ns = wt_clock_elapsed(Max(start_ns, wt_book.latest_reset_ns), end_ns);
 	TimestampTz end_time = 0;
@@ -145,7 +146,7 @@ wt_book_any_wait(WtKey key, uint64 start_ns, uint64 end_ns)
 		return;
 
 	index = find_entry(key);
-	entry = &wt_book.slot->entries[index];
+	entry = &slot->entries[index];
 	longest = duration_ns > entry->max_ns || entry->max_at == 0;
 	if (longest)
 		end_time = wt_clock_to_timestamp(end_ns);
@@ -154,13 +155,15 @@ wt_book_any_wait(WtKey key, uint64 start_ns, uint64 end_ns)
 	wt_book_count(entry, index, duration_ns);
 	entry->own_max_ns = Max(entry->own_max_ns, own_duration_ns);
 	if (start_ns < wt_book.own_reset_ns)
-		entry->spanning = (WtSpanningWait){duration_ns, own_duration_ns};
+		entry->spanning = (WtSpanningWait){
+			slot->version, duration_ns, own_duration_ns,
+			slot->waits[slot->version % 2].running_ns + wt_clock_elapsed(end_ns, wt_book.own_reset_ns)};
 	if (longest)
 	{
 		entry->max_ns = duration_ns;
 		entry->max_at = end_time;
 		entry->max_queryid =
-			wt_key_state(key) == WT_STATE_ACTIVE ? wt_book.slot->statements.current.queryid : 0;
+			wt_key_state(key) == WT_STATE_ACTIVE ? slot->statements.current.queryid : 0;
 	}
 	wt_change_end(&entry->changecount);
 }

@@ -91,33 +91,56 @@ find_baseline(int procnumber)
 	return baseline->pid == slot->pid && baseline->reset_ns >= wt_slots->reset_ns ? baseline : NULL;
 }
 
-/*
- * The owner says which wait spanned the reset.  The baseline cannot: the owner
- * may have read the clock for a wait's start or end and not yet published it.
- */
-static void
-subtract_entry(WtEntryCopy *entry, const WtEntryCopy *earlier_or_null)
+/* A wait that was paused at the reset can be booked just before its owner hears of that. */
+static bool
+was_booked_unawares(const WtSlotCopy *copy, const WtEntryCopy *entry, const WtSlotCopy *baseline)
 {
+	return baseline->paused && entry->key == baseline->waiting_booked_key &&
+		   entry->spanning.version == 0 && copy->waiting_start_ns != baseline->waiting_start_ns;
+}
+
+static void
+subtract_entry(const WtSlotCopy *copy, WtEntryCopy *entry, WtSlotCopy *baseline)
+{
+	const WtEntryCopy *earlier = wt_slot_copy_entry(baseline, entry->key);
 	WtHistogram *histogram = &entry->figures.histogram;
 	WtSpanningWait spanning = entry->spanning;
-	bool subtracted = earlier_or_null != NULL && earlier_or_null->spanning.duration_ns != 0;
 
-	if (earlier_or_null != NULL)
-		wt_histogram_subtract(histogram, &earlier_or_null->figures.histogram);
-	if (spanning.duration_ns != 0 && !subtracted &&
-		wt_histogram_remove(histogram, spanning.duration_ns) && spanning.own_duration_ns != 0)
+	if (earlier != NULL)
+		wt_histogram_subtract(histogram, &earlier->figures.histogram);
+	if (was_booked_unawares(copy, entry, baseline))
+		wt_histogram_remove(histogram, baseline->waiting_ns);
+	else if (spanning.version > (earlier != NULL ? earlier->version : 0) &&
+			 wt_histogram_remove(histogram, spanning.duration_ns) && spanning.own_duration_ns != 0)
 		wt_histogram_add(histogram, spanning.own_duration_ns);
 	wt_histogram_set_max(histogram, entry->own_max_ns);
 }
 
+/*
+ * Of the wait that spanned the reset, believe the owner's note rather than the
+ * baseline: the owner may have read the clock for that wait's start or end and
+ * not yet published it.
+ */
 static void
 subtract_baseline(WtSlotCopy *copy, Baseline *baseline)
 {
-	copy->running_ns -= Min(copy->running_ns, baseline->copy.running_ns);
-	if (copy->waiting_key != 0 && copy->waiting_start_ns < baseline->reset_ns)
-		copy->waiting_ns = wt_clock_elapsed(baseline->reset_ns, copy->waiting_until_ns);
+	uint64 earlier_running_ns = baseline->copy.running_ns;
+
 	for (int i = 0; i < copy->nentries; i++)
-		subtract_entry(&copy->entries[i], wt_slot_copy_entry(&baseline->copy, copy->entries[i].key));
+	{
+		subtract_entry(copy, &copy->entries[i], &baseline->copy);
+		if (copy->entries[i].spanning.version != 0)
+			earlier_running_ns = copy->entries[i].spanning.running_ns;
+	}
+	copy->running_ns -= Min(copy->running_ns, earlier_running_ns);
+
+	if (copy->waiting_key != 0 && copy->waiting_start_ns < baseline->reset_ns)
+	{
+		uint64 until_ns = Max(copy->waiting_until_ns, baseline->reset_ns);
+
+		copy->waiting_ns = until_ns - baseline->reset_ns;
+		copy->running_ns = copy->may_have_left ? wt_clock_elapsed(until_ns, copy->now_ns) : 0;
+	}
 }
 
 static int
@@ -173,26 +196,34 @@ has_waits_after_reset(const WtSlotCopy *copy)
 	return false;
 }
 
+static void
+keep_copy(Baseline *baseline, const WtSlotCopy *copy)
+{
+	memcpy(&baseline->copy, copy, baseline_size(copy->nentries) - offsetof(Baseline, copy));
+}
+
 /*
- * The owner is told first, so that it notes what becomes of the wait that the
- * copy finds open.  A wait that ends between the two is subtracted, yet counts
- * towards the longest, so that calls for another try.  If the owner is too quick
- * every time, wt_histogram_set_max() keeps the longest within the buckets.
+ * Telling the owner voids its notes on the last reset, so from here on nothing
+ * may fail: the baseline has a copy from just before, which will do at need.
+ *
+ * A copy made afterwards is better.  But a wait that ends between the two is
+ * subtracted and yet counts towards the longest, which calls for another try.
+ * Failing that, wt_histogram_set_max() keeps the longest within the buckets.
  */
-static bool
-reset_and_copy(int procnumber, WtSlotCopy *copy)
+static void
+tell_owner(int procnumber, Resetting *reset, Baseline *baseline)
 {
 	WtSharedSlot *slot = &wt_slots->slots[procnumber];
 	int tries = 0;
 
 	do
 	{
-		slot->own_reset_ns = wt_clock_now();
+		baseline->reset_ns = slot->own_reset_ns = wt_clock_now();
 		wt_slot_poke(slot);
-		if (!wt_slot_copy(procnumber, copy))
-			return false;
-	} while (++tries < RESET_TRIES && has_waits_after_reset(copy));
-	return true;
+		if (!wt_slot_copy(procnumber, reset->copy) || reset->copy->nentries > reset->capacity)
+			return;
+		keep_copy(baseline, reset->copy);
+	} while (++tries < RESET_TRIES && has_waits_after_reset(reset->copy));
 }
 
 static int
@@ -200,7 +231,7 @@ attempt_reset(void *arg)
 {
 	Resetting *reset = arg;
 	int procnumber = wt_slot_find(reset->pid);
-	WtSharedSlot *slot;
+	const WtSharedSlot *slot;
 	Baseline *baseline;
 	dsa_pointer old;
 
@@ -214,16 +245,15 @@ attempt_reset(void *arg)
 		return 0;
 	}
 
-	if (!reset_and_copy(procnumber, reset->copy))
+	if (!wt_slot_copy(procnumber, reset->copy))
 		return reset->pid;
 	if (reset->copy->nentries > reset->capacity)
 		return 0;
 
 	baseline = dsa_get_address(get_area(), reset->spare);
 	baseline->pid = reset->pid;
-	baseline->reset_ns = slot->own_reset_ns;
-	memcpy(&baseline->copy, reset->copy,
-		   baseline_size(reset->copy->nentries) - offsetof(Baseline, copy));
+	keep_copy(baseline, reset->copy);
+	tell_owner(procnumber, reset, baseline);
 
 	old = shared->baselines[procnumber];
 	shared->baselines[procnumber] = reset->spare;

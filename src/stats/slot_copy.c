@@ -108,6 +108,7 @@ unpack_entry(const WtSharedEntry *entry, int pid, WtEntryCopy *copy)
 	uint64 calls = 0;
 
 	copy->key = entry->key;
+	copy->version = entry->booked_version;
 	copy->own_max_ns = entry->own_max_ns;
 	copy->spanning = entry->spanning;
 	copy->figures.max_at = entry->max_at;
@@ -194,7 +195,8 @@ wt_slot_copy_entry(WtSlotCopy *copy, WtKey key)
 
 /* Do to the copy what wt_book_any_wait() will do to the slot. */
 static void
-add_unbooked_wait(const WtSharedSlot *slot, const WtWait *wait, int64 queryid, WtSlotCopy *copy)
+add_unbooked_wait(const WtSharedSlot *slot, const WtWait *wait, uint64 version, int64 queryid,
+				  WtSlotCopy *copy)
 {
 	WtEntryCopy *entry = wt_slot_copy_entry(copy, wait->key);
 	uint64 duration_ns = since_reset(wait->start_ns, wait->end_ns);
@@ -214,9 +216,12 @@ add_unbooked_wait(const WtSharedSlot *slot, const WtWait *wait, int64 queryid, W
 	}
 	wt_histogram_add(&entry->figures.histogram, duration_ns);
 
+	entry->version = version;
 	entry->own_max_ns = Max(entry->own_max_ns, own_duration_ns);
 	if (wait->start_ns < slot->own_reset_ns)
-		entry->spanning = (WtSpanningWait){duration_ns, own_duration_ns};
+		entry->spanning = (WtSpanningWait){
+			version, duration_ns, own_duration_ns,
+			wait->running_ns + wt_clock_elapsed(wait->end_ns, slot->own_reset_ns)};
 }
 
 /*
@@ -266,8 +271,9 @@ copy_figures(int procnumber, bool own_reset_seen, WtSlotCopy *copy)
 	version = copy_wait_and_standing(slot, &wait, &current);
 	queryid = slot->statements.current.queryid;
 	true_key = wait.key;
-	copy->running_ns =
-		(current ? wait.running_ns : 0) + open_running_ns(procnumber, &wait, copy->now_ns);
+	if (!current)
+		wait.running_ns = 0;
+	copy->running_ns = wait.running_ns + open_running_ns(procnumber, &wait, copy->now_ns);
 	copy->may_have_left = has_left(procnumber, &wait);
 
 	seen.count = 0;
@@ -289,17 +295,19 @@ copy_figures(int procnumber, bool own_reset_seen, WtSlotCopy *copy)
 
 	copy->waiting_key = copy->waiting_booked_key = 0;
 	copy->waiting_start_ns = copy->waiting_ns = 0;
+	copy->paused = false;
 	if (!is_unbooked(&seen, &wait, version))
 		return true;
 
 	if (wait.phase == WT_PHASE_FINAL)
-		add_unbooked_wait(slot, &wait, queryid, copy);
+		add_unbooked_wait(slot, &wait, version, queryid, copy);
 	else
 	{
 		copy->waiting_key = true_key;
 		copy->waiting_booked_key = wait.key;
 		copy->waiting_start_ns = wait.start_ns;
-		copy->waiting_until_ns = wait.phase == WT_PHASE_BLOCKED ? copy->now_ns : wait.end_ns;
+		copy->paused = wait.phase == WT_PHASE_PAUSED;
+		copy->waiting_until_ns = copy->paused ? wait.end_ns : copy->now_ns;
 		copy->waiting_ns = since_reset(wait.start_ns, copy->waiting_until_ns);
 	}
 	return true;
