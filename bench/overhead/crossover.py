@@ -43,10 +43,6 @@ class Crossover:
     def levels(self, workload: Workload) -> None:
         self.under_one_load("levels", workload, LEVELS)
 
-        # Or the next workloads would start by pruning what TPC-B has left.
-        if workload.script is None:
-            self.server.monitor.run("VACUUM")
-
     def poller(self) -> None:
         self.under_one_load("poller", POLLED, POLLERS)
 
@@ -112,8 +108,7 @@ class Crossover:
             self.server.monitor.run(f"CREATE EXTENSION IF NOT EXISTS {PEER}")
 
     def keep(self, kind: str, part: str, load: Load, record: Record) -> None:
-        self.results.add(kind, part=part, workload=load.workload.name, pgss=self.with_pgss,
-                         **record)
+        self.results.add(kind, part=part, workload=load.name, pgss=self.with_pgss, **record)
 
     def observe_regime(self, part: str, load: Load) -> None:
         time.sleep(WARM_UP_SECONDS)

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import Optional
 
 from .server import BenchError, Server, poll
-from .workloads import Load
+from .workloads import CLIENTS, Load
 
 PEER = "pg_wait_sampling"
 PEER_ASLEEP_MS = 3_600_000
-
-CLIENTS = "SELECT pid FROM pg_stat_activity WHERE application_name = 'pgbench'"
 
 
 class GateError(BenchError):

@@ -33,10 +33,10 @@ def perf(*arguments: object) -> str:
     return done.stdout
 
 
-def place_of(sample: re.Match[str], worker: int) -> str:
+def place_of(sample: re.Match[str], worker: int, mapped: set[str]) -> str:
     if int(sample["pid"]) == worker:
         return "worker's kernel" if sample["object"].startswith("[kernel") else "worker"
-    if Path(sample["object"]).name == "wait_timing.so":
+    if Path(sample["object"]).name == "wait_timing.so" and sample["object"] in mapped:
         return "library"
     if sample["command"].startswith(("kworker", "jbd2")):
         return "kernel threads"
@@ -53,7 +53,8 @@ def measure(crossover: Crossover, workload: Workload) -> None:
     with load.running(server):
         for level in LEVELS:
             variant = Variant(level, level)
-            recording = recordings / f"{workload.name}.{level}.data"
+            recording = recordings / ".".join([crossover.results.run, workload.name, level,
+                                               *["pgss"] * crossover.with_pgss, "data"])
             gate = Gate(server, load, variant)
             server.reload(variant.settings(server))
             time.sleep(WARM_UP_SECONDS)
@@ -63,8 +64,11 @@ def measure(crossover: Crossover, workload: Workload) -> None:
             gate.leave(SECONDS)
 
             worker = server.monitor.value("SELECT trace_worker_pid FROM wait_timing_info")
+
+            # Another cluster on the machine may have a library of the same name.
+            mapped = set(re.findall("/.*", Path(f"/proc/{worker}/maps").read_text()))
             lines = perf("script", f"--input={recording}", "--fields=comm,pid,ip,sym,dso")
-            samples = [(place_of(sample, worker), sample["function"])
+            samples = [(place_of(sample, worker, mapped), sample["function"])
                        for sample in map(SAMPLE.fullmatch, lines.splitlines()) if sample]
             functions = Counter(function for place, function in samples if place == "library")
             if not functions:

@@ -23,13 +23,13 @@ import psycopg2
 from . import accuracy, instructions, profile, scale
 from .crossover import Crossover
 from .report import write_report
-from .results import Results
+from .results import Results, of_kind, read_results
 from .scripts import run_script
 from .server import ROOT, BenchError, Server
 from .workloads import BUFFER_MISS, CACHED, THROUGHPUT
 
-PARTS = ("latency", "poller", "ladder", "peer", "profile", "levels", "accuracy", "scale",
-         "reading", "micro", "trace", "instructions")
+UNDER_LOAD = ("latency", "poller", "ladder", "peer", "profile", "levels")
+PARTS = (*UNDER_LOAD, "accuracy", "scale", "reading", "micro", "trace", "instructions")
 DEFAULTS = {"seconds": 60, "pgss": "both", "records": [10_000_000, 100_000_000], "repeats": 3,
             "parts": list(PARTS)}
 QUICK = {"seconds": 14, "pgss": "without", "records": [10_000_000], "repeats": 1,
@@ -62,6 +62,10 @@ def count(text: str) -> int:
     return max(1, round(positive(text)))
 
 
+def counts(text: str) -> list[int]:
+    return [count(word) for word in text.split(",")]
+
+
 def parse_options() -> argparse.Namespace:
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
@@ -81,8 +85,7 @@ def parse_options() -> argparse.Namespace:
     add("--unpinned", action="store_true", help="let the scheduler place clients and backends")
     add("--scale", type=count, help="of pgbench's tables (10 a core, and at least 20)")
     add("--shared-buffers", default="32MB", help="must be far below the tables' size (32MB)")
-    add("--records", type=lambda text: [count(word) for word in text.split(",")],
-        help="sizes of trace to read (1e7,1e8)")
+    add("--records", type=counts, help="sizes of trace to read (1e7,1e8)")
     add("--repeats", type=count, help="of each accuracy case (3)")
     add("--seed", type=int, default=1, help="for the order within rounds (1)")
     options = parser.parse_args()
@@ -90,7 +93,22 @@ def parse_options() -> argparse.Namespace:
         if getattr(options, name) is None:
             setattr(options, name, value)
     options.scale = options.scale or max(20, 10 * options.cores)
+    if options.cores > cores and not options.unpinned:
+        parser.error(f"there are only {cores} cores to pin clients to; add --unpinned")
+    if set(options.parts) & set(UNDER_LOAD):
+        refuse_other_sizes(parser, options)
     return options
+
+
+def refuse_other_sizes(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    """The report would pool their rounds."""
+    records = read_results(options.results)
+    loaded = {record["run"] for record in of_kind(records, "slice")}
+    for earlier in of_kind(records, "run"):
+        for size in ("cores", "scale", "shared_buffers"):
+            if earlier["run"] in loaded and earlier[size] != getattr(options, size):
+                parser.error(f"{options.results} has rounds with --{size.replace('_', '-')} "
+                             f"{earlier[size]}; use another --results")
 
 
 def crossover_steps(crossover: Crossover, workloads: list[str]) -> dict[str, list[Step]]:
@@ -168,7 +186,8 @@ def run(options: argparse.Namespace) -> int:
     with closing(Server(options.shared_buffers)) as server:
         results = Results(options.results, server.describe())
         results.add("run", command=shlex.join(["bench/run", *sys.argv[1:]]), cores=options.cores,
-                    processor=processor(), kernel=os.uname().release, scale=options.scale,
+                    machine_cores=os.cpu_count(), processor=processor(),
+                    kernel=os.uname().release, scale=options.scale,
                     shared_buffers=options.shared_buffers, date=time.strftime("%Y-%m-%d"),
                     clock=server.monitor.value("SELECT clock FROM wait_timing_info"))
         if {"peer", "accuracy"} & set(options.parts):
@@ -179,9 +198,12 @@ def run(options: argparse.Namespace) -> int:
                 print("== leaving out peer and accuracy: this server has no pg_wait_sampling",
                       file=sys.stderr)
                 options.parts = set(options.parts) - {"peer", "accuracy"}
+        steps = list(plan(options, server, results))
+        if not steps:
+            raise BenchError("these parts have nothing to measure on these workloads")
         if set(options.parts) - {"accuracy", "reading", "micro", "trace"}:
             server.load_tables(options.scale)
-        return run_steps(list(plan(options, server, results)), results)
+        return run_steps(steps, results)
 
 
 def main() -> None:

@@ -27,7 +27,7 @@ def runs(records: list[Record]) -> str:
     return table(("Command", "Date", "Server, source", "Machine", "Clock"), (
         ("`" + re.sub(r" --results[ =]('[^']*'|\S+)", "", run["command"]) + "`",
          run["date"], run["server"],
-         f"{run['cores']} cores, {run['processor']}, Linux {run['kernel']}", run["clock"])
+         f"{run['machine_cores']}-core {run['processor']}, Linux {run['kernel']}", run["clock"])
         for run in of_kind(records, "run")))
 
 

@@ -14,6 +14,8 @@ ROWS_A_SCALE = 100_000
 RANGE_ROWS = 50_000
 LATENCY_SAMPLES_A_SECOND = 5000
 
+CLIENTS = "SELECT pid FROM pg_stat_activity WHERE application_name = 'pgbench'"
+
 POINT_SELECT = """\\set aid random(1, :rows)
 SELECT abalance FROM pgbench_accounts WHERE aid = :aid;
 """
@@ -44,7 +46,6 @@ CACHED = Workload("cached", POINT_SELECT, 2, "", cached=True)
 BUFFER_MISS = Workload("buffer-miss", POINT_SELECT, 2, "IO:DataFileRead")
 POLLED = Workload("100 clients", POINT_SELECT, 0, "IO:DataFileRead", fixed_clients=100)
 
-# The one that changes the tables is last.
 THROUGHPUT = {workload.name: workload for workload in (
     CACHED,
     Workload("client-bound", POINT_SELECT, 4, "", cached=True),
@@ -88,17 +89,32 @@ class Load:
     def clients(self) -> int:
         return self.workload.clients(self.cores)
 
+    @property
+    def name(self) -> str:
+        """In the results, where rounds of one name are pooled."""
+        return self.workload.name + ("" if self.pinned else " (unpinned)")
+
+    def is_in_place(self, server: Server) -> bool:
+        """Whether every lasting client has connected, and its backend has been pinned."""
+        if self.workload.reconnects:
+            return True
+        pids = [pid for pid, in server.monitor.rows(CLIENTS)]
+        try:
+            return len(pids) == self.clients and all(
+                len(os.sched_getaffinity(pid)) == 1 for pid in pids if self.pinned)
+        except ProcessLookupError:
+            return False
+
     def commands(self, server: Server, arguments: list[str]) -> Iterator[list[str]]:
         """One pgbench a core, with its share of the clients and of the rate."""
         available = sorted(os.sched_getaffinity(0))
         count = min(self.cores, self.clients)
         for number in range(count):
-            core = available[number % len(available)]
             clients = len(range(number, self.clients, count))
-            pinning = ["env", f"PGOPTIONS=-c probe.core={core}", "taskset", "-c", str(core)]
+            pinning = ["env", f"PGOPTIONS=-c probe.core={available[number]}",
+                       "taskset", "-c", str(available[number])] if self.pinned else []
             rate = [f"--rate={self.rate * clients / self.clients}"] if self.rate else []
-            yield [*(pinning if self.pinned else []),
-                   *server.pgbench("-T", 7 * 86400, "-c", clients, *rate, *arguments)]
+            yield [*pinning, *server.pgbench("-T", 7 * 86400, "-c", clients, *rate, *arguments)]
 
     @contextmanager
     def running(self, server: Server) -> Iterator[None]:
@@ -113,7 +129,8 @@ class Load:
                 pgbenches.append(
                     stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL)))
                 stack.callback(pgbenches[-1].kill)
-            if not poll(lambda: server.monitor.value("SELECT probe_commits()") > before, 30):
+            if not poll(lambda: self.is_in_place(server) and
+                        server.monitor.value("SELECT probe_commits()") > before, 30):
                 raise BenchError(f"pgbench did not get {self.workload.name} going")
             yield
 
@@ -122,6 +139,11 @@ class Load:
                 pgbench.send_signal(signal.SIGALRM)
             if any(pgbench.wait(60) != 0 for pgbench in pgbenches):
                 raise BenchError(f"pgbench failed in {self.workload.name}")
+
+        # Or the next workload would start by pruning and writing what TPC-B has left.
+        if self.workload.script is None:
+            server.monitor.run("VACUUM")
+            server.monitor.run("CHECKPOINT")
 
 
 def take_latencies(directory: Path) -> list[tuple[float, int]]:
