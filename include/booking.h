@@ -30,6 +30,7 @@ typedef struct WtBook
 	{
 		WtKey key;
 		uint32 index;
+		WtSharedEntry *entry; /* saves the timed path a multiplication */
 	} lookup[WT_LOOKUP_SIZE];
 } WtBook;
 
@@ -72,11 +73,11 @@ wt_book_wait(WtKey key, uint64 start_ns, uint64 end_ns)
 {
 	uint32 place = wt_book_hash(key);
 	uint32 index = wt_book.lookup[place].index;
-	WtSharedEntry *entry = &wt_book.slot->entries[index];
+	WtSharedEntry *entry = wt_book.lookup[place].entry;
 	uint64 duration_ns = end_ns - start_ns;
 
-	if (unlikely(wt_book.lookup[place].key != key || start_ns < wt_book.latest_reset_ns ||
-				 duration_ns > entry->own_max_ns))
+	if (unlikely(wt_book.lookup[place].key != key) || unlikely(start_ns < wt_book.latest_reset_ns) ||
+		unlikely(duration_ns > entry->own_max_ns))
 	{
 		wt_book_any_wait(key, start_ns, end_ns);
 		return;

@@ -84,7 +84,7 @@ wt_end_call(bool final)
 	{ \
 		__typeof__(call) result; \
 \
-		if (!(begin)) \
+		if (unlikely(!(begin))) \
 			return call; \
 		result = call; \
 		wt_end_call(is_final); \

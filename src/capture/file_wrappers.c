@@ -59,7 +59,7 @@ end_call(bool final, int fd, int64 offset, int64 bytes)
 	{ \
 		__typeof__(call) result; \
 \
-		if (!(begin)) \
+		if (unlikely(!(begin))) \
 			return call; \
 		result = call; \
 		end_call(is_final, fd, offset, bytes); \

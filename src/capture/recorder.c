@@ -80,7 +80,7 @@ key_of(uint32 event)
 {
 	uint32 class = WT_EVENT_CLASS(event);
 
-	if (class == PG_WAIT_IO || class == PG_WAIT_LWLOCK)
+	if (likely(class == PG_WAIT_IO || class == PG_WAIT_LWLOCK))
 		return wt_key(event, WT_STATE_ACTIVE);
 	if (class == PG_WAIT_LOCK)
 		lock_wait_id = get_timeout_start_time(DEADLOCK_TIMEOUT);
@@ -100,7 +100,7 @@ book(volatile WtWait *wait)
 	uint64 end_ns = Max(wait->end_ns, start_ns);
 
 	wt_book_wait(key, start_ns, end_ns);
-	if (wt_recorder.traced)
+	if (unlikely(wt_recorder.traced))
 		wt_trace_wait(key, start_ns, end_ns, wt_recorder.slot->version);
 	if (unlikely(wt_recorder.profiling))
 		wt_profile_add(key, end_ns - start_ns);
@@ -350,7 +350,7 @@ start_wait(uint32 event)
 
 	if (unlikely(wt_recorder.watching))
 		wt_statement_before_wait(key);
-	if (wt_recorder.traced)
+	if (unlikely(wt_recorder.traced))
 		wt_trace_begin(key);
 	publish(key, WT_PHASE_BLOCKED);
 }
@@ -389,16 +389,18 @@ wt_recorder_open(uint32 event)
 {
 	volatile WtWait *wait = wt_recorder.wait;
 	bool opened = true;
+	WtPhase phase;
 
 	if (unlikely(wt_recorder.busy))
 		return false;
 
 	enter_bookkeeping();
-	if (unlikely(wt_recorder_has_requests() || (wait->phase != WT_PHASE_FINAL && wait->phase != WT_PHASE_NONE)))
+	phase = wait->phase;
+	if (unlikely(wt_recorder_has_requests() || (phase != WT_PHASE_FINAL && phase != WT_PHASE_NONE)))
 		opened = open_rare_wait(event);
 	else
 	{
-		if (wait->phase == WT_PHASE_FINAL)
+		if (likely(phase == WT_PHASE_FINAL))
 			book(wait);
 		start_wait(event);
 	}

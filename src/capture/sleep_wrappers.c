@@ -158,7 +158,7 @@ semaphore_wait_is_over(uint32 event)
 {
 	if (unlikely(MyProc == NULL))
 		return true;
-	if (WT_EVENT_CLASS(event) == PG_WAIT_LWLOCK)
+	if (likely(WT_EVENT_CLASS(event) == PG_WAIT_LWLOCK))
 		return !MyProc->lwWaiting;
 	return !MyProc->procArrayGroupMember && !MyProc->clogGroupMember;
 }

@@ -124,7 +124,10 @@ find_entry(WtKey key)
 	}
 	if (wt_book.lookup[place].key == 0)
 	{
-		wt_book.lookup[place].index = add_entry(key);
+		uint32 index = add_entry(key);
+
+		wt_book.lookup[place].index = index;
+		wt_book.lookup[place].entry = &wt_book.slot->entries[index];
 		wt_book.lookup[place].key = key;
 	}
 	return wt_book.lookup[place].index;

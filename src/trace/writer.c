@@ -385,8 +385,8 @@ wt_trace_wait(WtKey key, uint64 start_ns, uint64 end_ns, uint64 version)
 {
 	uint64 duration_ns = wt_clock_elapsed(start_ns, end_ns);
 
-	if (wt_detail.open || writer.ring->extras_bytes > 0 || start_ns >= writer.review_ns ||
-		duration_ns < writer.ring->min_duration_ns || writer.budget < sizeof(WtRingRecord))
+	if (unlikely(wt_detail.open || writer.ring->extras_bytes > 0 || start_ns >= writer.review_ns ||
+				 duration_ns < writer.ring->min_duration_ns || writer.budget < sizeof(WtRingRecord)))
 	{
 		put_any_wait(key, start_ns, end_ns, version);
 		return;
