@@ -131,6 +131,12 @@ def scale(records: list[Record]) -> str:
          f"{record['shared_mb']:.0f}", f"{record['reader_mb']:.0f}") for record in found))
 
 
+def one_wait(records: list[Record]) -> str:
+    return table(("Server", "What", "Fast", "Median", "Slow"), (
+        (record["server"], row["what"], row["fast ns"], row["ns"], row["slow ns"])
+        for record in of_kind(records, "bench/micro") for row in record["rows"]))
+
+
 def trace_reading(records: list[Record]) -> str:
     return table(("Server", "Records", "File MB", "Seconds", "Reader's peak MB", "Temporary MB"), (
         (record["server"], f"{record['records']:,}", f"{record['file_mb']:,.0f}",
