@@ -18,26 +18,43 @@ typedef void (*WaitEventHook)(uint32 wait_event_info);
 static WaitEventHook previous_begin_hook;
 static WaitEventHook previous_end_hook;
 
-/* Earlier hooks run outside our clock readings, so their cost is not taken for waiting. */
 static void
 begin_wait(uint32 event)
 {
-	if (previous_begin_hook)
-		previous_begin_hook(event);
-	if (event != 0)
+	if (likely(event != 0))
 		(void) wt_recorder_begin(event);
 }
 
+static pg_noinline void
+end_open_wait(void)
+{
+	if (unlikely(!wt_in_main_thread))
+		return;
+	wt_recorder_end(true);
+	wt_detail_end();
+}
+
+/* A gate, so that with capture off the hook needs no stack frame. */
 static void
 end_wait(uint32 event)
 {
-	if (wt_in_main_thread)
-	{
-		wt_recorder_end(true);
-		wt_detail_end();
-	}
-	if (previous_end_hook)
-		previous_end_hook(event);
+	if (wt_recorder.wait->phase == WT_PHASE_BLOCKED || unlikely(wt_detail.open))
+		end_open_wait();
+}
+
+/* Earlier hooks run outside our clock readings, so their cost is not taken for waiting. */
+static void
+begin_wait_chained(uint32 event)
+{
+	previous_begin_hook(event);
+	begin_wait(event);
+}
+
+static void
+end_wait_chained(uint32 event)
+{
+	end_wait(event);
+	previous_end_hook(event);
 }
 
 const char *
@@ -52,7 +69,7 @@ wt_core_install(void)
 	wt_detail.core_lwlock = dlsym(RTLD_DEFAULT, "wait_event_lwlock");
 	previous_begin_hook = *begin_hook;
 	previous_end_hook = *end_hook;
-	*begin_hook = begin_wait;
-	*end_hook = end_wait;
+	*begin_hook = previous_begin_hook ? begin_wait_chained : begin_wait;
+	*end_hook = previous_end_hook ? end_wait_chained : end_wait;
 	return NULL;
 }
