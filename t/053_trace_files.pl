@@ -184,8 +184,10 @@ subtest 'a read can be cancelled, and holds little' => sub {
 	my $before = $peak_kb->();
 	sql($reader, 'SELECT count(*) FROM wait_timing_trace()');
 	cmp_ok($peak_kb->() - $before, '<', 10_000, 'less than its 18 MB of rows');
+
+	# By SQLSTATE: PostgreSQL calls a timeout that expires during parsing a user request.
 	like($reader->error('SET statement_timeout = 1; SELECT count(*) FROM wait_timing_trace()'),
-		qr/statement timeout/, 'a timeout ends it');
+		qr/ERROR: +57014/, 'a timeout ends it');
 	$reader->quit;
 };
 

@@ -122,8 +122,10 @@ subtest 'JIT and cancels' => sub {
 	sql($jit, 'SELECT sum(sleep_at_depth(i)) FROM generate_series(1, 1) i');
 	like(last_stack($jit), qr/ \[unknown\] .* PostgresMain /, 'a stack passes through generated code')
 	  if sql($jit, 'SELECT pg_jit_available()') eq 't';
-	like($jit->error("SET statement_timeout = '${_}0ms'; $busy"), qr/statement timeout/, 'a cancel arrives') for 3 .. 7;
-	$jit->start("RESET statement_timeout; $busy");
+	like($jit->error("BEGIN; SET LOCAL statement_timeout = '${_}0ms'; $busy; ROLLBACK"),
+		qr/ERROR: +57014/, 'a cancel arrives')
+	  for 3 .. 7;
+	$jit->start($busy);
 	poll_sql($observer, "SELECT state = 'active' AND query LIKE '%1e4%' FROM pg_stat_activity WHERE pid = ${\$jit->pid}");
 	is(sql($observer, "SELECT pg_terminate_backend(${\$jit->pid}, 180000)"), 't', 'and so does the end');
 	$jit->quit;
