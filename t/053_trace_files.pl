@@ -185,9 +185,14 @@ subtest 'a read can be cancelled, and holds little' => sub {
 	sql($reader, 'SELECT count(*) FROM wait_timing_trace()');
 	cmp_ok($peak_kb->() - $before, '<', 10_000, 'less than its 18 MB of rows');
 
-	# By SQLSTATE: PostgreSQL calls a timeout that expires during parsing a user request.
-	like($reader->error('SET statement_timeout = 1; SELECT count(*) FROM wait_timing_trace()'),
-		qr/ERROR: +57014/, 'a timeout ends it');
+	# PostgreSQL calls a timeout that expires during parsing a user request.  The read has not begun then.
+	my $error;
+	for (1 .. 10)
+	{
+		$error = $reader->error('SET statement_timeout = 1; SELECT count(*) FROM wait_timing_trace()');
+		last if $error !~ /user request/;
+	}
+	like($error, qr/statement timeout/, 'a timeout ends it');
 	$reader->quit;
 };
 

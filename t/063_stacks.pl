@@ -123,7 +123,7 @@ subtest 'JIT and cancels' => sub {
 	like(last_stack($jit), qr/ \[unknown\] .* PostgresMain /, 'a stack passes through generated code')
 	  if sql($jit, 'SELECT pg_jit_available()') eq 't';
 	like($jit->error("BEGIN; SET LOCAL statement_timeout = '${_}0ms'; $busy; ROLLBACK"),
-		qr/ERROR: +57014/, 'a cancel arrives')
+		qr/statement timeout/, 'a cancel arrives')
 	  for 3 .. 7;
 	$jit->start($busy);
 	poll_sql($observer, "SELECT state = 'active' AND query LIKE '%1e4%' FROM pg_stat_activity WHERE pid = ${\$jit->pid}");
