@@ -10,6 +10,7 @@ use warnings FATAL => 'all';
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use WaitTiming::Waits qw(create_hook_windows);
 use Workloads;
 
 my $module = "$ENV{WT_TEST_MODULES}/hook_windows";
@@ -60,13 +61,8 @@ sub create_functions
 {
 	my ($node) = @_;
 
-	$node->safe_psql(
-		'postgres', qq{
-		CREATE EXTENSION wait_timing;
-		CREATE FUNCTION hook_windows(OUT wait_event_type text, OUT wait_event text,
-			OUT windows bigint, OUT blocked bigint, OUT total_ms float8)
-		RETURNS SETOF record AS '$module' LANGUAGE C;
-	});
+	$node->safe_psql('postgres', 'CREATE EXTENSION wait_timing');
+	create_hook_windows($node);
 	return;
 }
 

@@ -18,10 +18,7 @@ for my $libraries ("$module, wait_timing", "wait_timing, $module")
 		$node->append_conf('postgresql.conf',
 			"shared_preload_libraries = '$libraries'\nwait_timing.source = core");
 		$node->start;
-		sql($node,
-			qq{CREATE OR REPLACE FUNCTION hook_windows(OUT wait_event_type text, OUT wait_event text,
-				OUT windows bigint, OUT blocked bigint, OUT total_ms float8)
-			RETURNS SETOF record AS '$module' LANGUAGE C});
+		create_hook_windows($node);
 
 		# One statement, because the module also books a window when the next begins.
 		is( sql($node,

@@ -11,7 +11,7 @@ use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 use WaitTiming  qw(:all);
 
 our @EXPORT_OK = qw(
-  $TEST_EVENT create_wait_functions fresh_session calls total_calls figures
+  $TEST_EVENT create_wait_functions create_hook_windows fresh_session calls total_calls figures
   now_ms is_between eventually_is has_core_hooks
 );
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
@@ -43,6 +43,19 @@ sub create_wait_functions
 	sql($target,
 		join '',
 		map { "CREATE FUNCTION $_ AS '$module' LANGUAGE C STRICT PARALLEL SAFE;\n" } @functions);
+	return;
+}
+
+# For a server that has preloaded t/modules/hook_windows.c.
+sub create_hook_windows
+{
+	my ($target) = @_;
+	my $module = test_module('hook_windows');
+
+	sql($target,
+		qq{CREATE OR REPLACE FUNCTION hook_windows(OUT wait_event_type text, OUT wait_event text,
+			OUT windows bigint, OUT blocked bigint, OUT total_ms float8)
+		RETURNS SETOF record AS '$module' LANGUAGE C});
 	return;
 }
 
