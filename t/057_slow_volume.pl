@@ -108,9 +108,7 @@ subtest 'a write of a trace stalls' => \&check_stall, 'trace', sub { };
 
 sql($observer, 'ALTER SYSTEM SET wait_timing.history = on; SELECT pg_reload_conf()');
 poll_sql($observer, 'SHOW wait_timing.history', 'on');
-
-# The worker takes the reload in at its own time, and until then makes no mark.
-poll('a mark', sub { $node->psql('postgres', "SELECT wait_timing_mark('on')") == 0 });
+sql($observer, "SELECT wait_timing_mark('on')");
 subtest 'a write of history stalls' => \&check_stall, 'history', sub {
 	poll('the stall', sub { info($observer, 'trace_error') });
 	like(sql($observer, 'SELECT error FROM wait_timing_history_info'), qr/history directory has been stalled/,

@@ -39,14 +39,6 @@ sub detail_matches_pg_locks
 	return is(trace_of($observer, $waiter, "Lock:$locktype", 'detail'), $expected, "the tag of Lock:$locktype");
 }
 
-# How often the session's process has gone to sleep, if it is asleep now; else 0.
-sub sleeps_of
-{
-	my ($session) = @_;
-
-	return slurp_file("/proc/${\$session->pid}/status") =~ /^State:\s+S .*^voluntary_ctxt_switches:\s+(\d+)/ms ? $1 : 0;
-}
-
 subtest 'a session blocked on a row' => sub {
 	sql($holder, 'BEGIN; UPDATE hot SET n = n + 1');
 
@@ -56,10 +48,7 @@ subtest 'a session blocked on a row' => sub {
 	wait_until_blocked($observer, $waiter->pid, 'Lock:transactionid');
 
 	# A reload wakes it.  Until it sleeps again its latch may be set, and then the holder sends no signal.
-	my $sleeps = poll('the waiter to sleep', sub { sleeps_of($waiter) });
-
-	$node->reload;
-	poll('the waiter to sleep again', sub { sleeps_of($waiter) > $sleeps });
+	wait_until_asleep_again($waiter->pid, sub { $node->reload });
 	wait_until_blocked($observer, $waiter->pid, 'Lock:transactionid');
 
 	# If it cannot run, all the time from the commit on is part of its wake-up.

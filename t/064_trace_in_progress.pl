@@ -63,11 +63,7 @@ sub wake
 
 	for my $pid (map { $_->pid } @wires)
 	{
-		my $sleeps = sub { (slurp_file("/proc/$pid/status") =~ /^voluntary_ctxt_switches:\s+(\d+)/m)[0] };
-		my $before = $sleeps->();
-
-		kill 'HUP', $pid;
-		poll("process $pid to wake", sub { $sleeps->() > $before });
+		wait_until_asleep_again($pid, sub { kill 'HUP', $pid });
 	}
 	return;
 }

@@ -97,6 +97,30 @@ subtest 'turned off, and on again' => sub {
 	$stays->quit;
 };
 
+# Only the process that makes the mark is told of the change at first.
+subtest 'a mark while a reload is on its way' => sub {
+	my $marker = session($node);
+	my $pid = $marker->pid;
+	my $since = mark($node);
+
+	sql($node, 'ALTER SYSTEM SET wait_timing.history = off');
+	kill 'HUP', worker_pid();
+	wait_for_marks($since, 'settings stop');
+	wait_until_asleep_again($pid, sub { $marker->start("SELECT wait_timing_mark('too late')") }, 10);
+	$node->reload;
+	like(($marker->finish)[1], qr/did not make the mark|is off/, 'is refused if history is going off');
+
+	sql($node, 'ALTER SYSTEM SET wait_timing.history = on');
+	kill 'HUP', $pid;
+	poll_sql($marker, 'SHOW wait_timing.history', 'on');
+	wait_until_asleep_again($pid, sub { $marker->start("SELECT wait_timing_mark('early')") }, 10);
+	$node->reload;
+	is(($marker->finish)[1], '', 'and waits for the worker if it is coming on');
+	poll_sql($node, 'SHOW wait_timing.history', 'on');
+	is(sql($node, "SELECT label FROM wait_timing_marks WHERE label IN ('too late', 'early')"), 'early', 'and is made once');
+	$marker->quit;
+};
+
 subtest 'a new worker asks for the texts' => sub {
 	my $stays = session($node);
 	my $since = mark($node);

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "postmaster/interrupt.h"
 #include "storage/condition_variable.h"
 #include "utils/timestamp.h"
 
@@ -21,6 +22,7 @@
 /* A reader can do without the last second, but a mark is worth a longer wait. */
 #define CATCH_UP_MS 3000
 #define MARK_MS 30000
+#define MARK_RETRY_MS 10
 
 /* Tickets are of two kinds, by whether they ask for histograms. */
 typedef struct WtSharedRequests
@@ -93,10 +95,15 @@ doze(long timeout_ms)
 	PG_END_TRY();
 }
 
-static bool
-ask_and_wait(bool with_histograms, long timeout_ms)
+static uint64
+deadline_in(long timeout_ms)
 {
-	uint64 deadline_ns = wt_clock_read_system() + timeout_ms * (uint64) WT_NS_PER_MS;
+	return wt_clock_read_system() + timeout_ms * (uint64) WT_NS_PER_MS;
+}
+
+static bool
+ask_and_wait(bool with_histograms, uint64 deadline_ns)
+{
 	pg_atomic_uint64 *served_ticket = &requests->served_tickets[with_histograms];
 
 	/* This is a full barrier, and pairs with wt_requests_read(). */
@@ -125,7 +132,7 @@ ask_and_wait(bool with_histograms, long timeout_ms)
 bool
 wt_recorder_catch_up(bool with_histograms)
 {
-	return wt_history_is_expected() && ask_and_wait(with_histograms, CATCH_UP_MS);
+	return wt_history_is_expected() && ask_and_wait(with_histograms, deadline_in(CATCH_UP_MS));
 }
 
 static bool
@@ -158,6 +165,30 @@ require_recording(void)
 				errmsg("cannot make a mark: %s", problem), errhint("%s", hint));
 }
 
+/*
+ * A worker that is not recording drops the mark, serves the ticket and gives no time.  Then it
+ * and we disagree on "wait_timing.history", since each takes a reload in at its own time.  If we
+ * have none pending, the worker is the one that is behind, and is asked again.
+ */
+static bool
+ask_for_mark(const char *label)
+{
+	uint64 deadline_ns = deadline_in(MARK_MS);
+
+	requests->mark_times[MyProcNumber] = DT_NOBEGIN;
+	while (send_mark(MyProcNumber, "user", label) && ask_and_wait(true, deadline_ns))
+	{
+		if (requests->mark_times[MyProcNumber] != DT_NOBEGIN)
+			return true;
+		if (ConfigReloadPending || wt_clock_read_system() >= deadline_ns)
+			break;
+		ConditionVariablePrepareToSleep(&requests->served);
+		doze(MARK_RETRY_MS);
+		ConditionVariableCancelSleep();
+	}
+	return false;
+}
+
 /* A failure of the files may be over by now, so that is judged afterwards. */
 TimestampTz
 wt_recorder_mark(const char *label)
@@ -166,11 +197,7 @@ wt_recorder_mark(const char *label)
 
 	if (!wt_history_is_expected())
 		require_recording();
-
-	/* A recorder that has just been turned off serves the ticket, but gives no time. */
-	requests->mark_times[MyProcNumber] = DT_NOBEGIN;
-	is_made = send_mark(MyProcNumber, "user", label) && ask_and_wait(true, MARK_MS) &&
-			  requests->mark_times[MyProcNumber] != DT_NOBEGIN;
+	is_made = ask_for_mark(label);
 	require_recording();
 	if (!is_made)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

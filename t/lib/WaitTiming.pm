@@ -13,7 +13,7 @@ use Time::HiRes qw(time usleep);
 use WaitTiming::Session;
 
 our @EXPORT_OK = qw(
-  new_node start_node session sql poll poll_sql wait_until_blocked
+  new_node start_node session sql poll poll_sql wait_until_blocked wait_until_asleep_again
   test_module create_sleep_once major has_version_file_sync source
 );
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
@@ -113,6 +113,17 @@ sub wait_until_blocked
 				SQL
 			  && slurp_file("/proc/$pid/stat") =~ /\) S /;
 		});
+}
+
+# Once process $pid is asleep, call $wake.  Return when it is asleep again, having gone to sleep $times times.
+sub wait_until_asleep_again
+{
+	my ($pid, $wake, $times) = @_;
+	my $sleeps = sub { slurp_file("/proc/$pid/status") =~ /^State:\s+S .*^voluntary_ctxt_switches:\s+(\d+)/ms ? $1 : 0 };
+	my $before = poll("process $pid to sleep", $sleeps);
+
+	$wake->();
+	return poll("process $pid to sleep again", sub { $sleeps->() >= $before + ($times // 1) });
 }
 
 # The path by which the server loads t/modules/$name.c.
