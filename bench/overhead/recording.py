@@ -28,7 +28,11 @@ SETTLE_SECONDS = 3
 SECONDS = 60
 
 # An idle server writes only each quarter of an hour.
-IDLE_SECONDS = 3600
+IDLE_SECONDS = 900
+
+# How often each tier's growth counts.  A measurement is too short for the hours' own, but those
+# are sums of the minutes, and so no larger.  The size of a day is therefore an upper bound.
+TIER_WEIGHTS = {".seconds": 1, ".minutes": 2, ".hours": 0, ".held": 0}
 
 
 def write_scripts(server: Server) -> list[object]:
@@ -67,7 +71,7 @@ def watch(server: Server, results: Results, load: str, seconds: int) -> None:
                      server.monitor.value("SHOW wait_timing.history_directory"))
 
     def file_bytes() -> int:
-        return sum(path.stat().st_size for path in directory.iterdir())
+        return sum(path.stat().st_size * TIER_WEIGHTS[path.suffix] for path in directory.iterdir())
 
     since = server.monitor.value("SELECT clock_timestamp()")
     time.sleep(SETTLE_SECONDS)

@@ -1,7 +1,6 @@
 """Write report.md and its chart from the raw results that bench/run left in a directory."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 
@@ -9,17 +8,12 @@ from . import chart, tables
 from .comparisons import compare_all
 from .results import read_results
 from .server import BenchError
+from .summary import summarize
 from .targets import Evidence, target_rows
-from .turns import PGSS, SKELETON
 
 CHART = "overhead.svg"
 BEGIN = "<!-- begin bench/report -->\n"
 END = "<!-- end bench/report -->\n"
-
-
-# What docs/overhead.md shows of the report.
-SUMMARY = ("Failed steps", "Targets", "Throughput lost beside pg_stat_statements, %",
-           "Throughput lost beside pg_wait_sampling, %", "Accuracy beside pg_wait_sampling", "Runs")
 
 
 def write_report(directory: Path) -> Path:
@@ -42,10 +36,6 @@ def write_report(directory: Path) -> Path:
         "Throughput lost against `off`, %": tables.costs(comparisons, "levels"),
         "Latency added at half load, %": tables.costs(comparisons, "latency"),
         "Throughput lost to a polling reader, %": tables.costs(comparisons, "poller"),
-        "Throughput lost beside pg_stat_statements, %":
-            tables.costs([found for found in comparisons
-                          if found.is_floor or found.variant in ("stats", SKELETON, PGSS)],
-                         "turns"),
         "Throughput lost beside pg_wait_sampling, %": tables.costs(comparisons, "peer"),
         "Accuracy beside pg_wait_sampling": tables.accuracy(records),
         "Reading, connecting and resetting, ms": tables.scale(records),
@@ -63,13 +53,11 @@ def write_report(directory: Path) -> Path:
     return report
 
 
-def paste(report: Path, page: Path) -> None:
+def paste(summary: str, page: Path) -> None:
     before, begin, rest = page.read_text().partition(BEGIN)
     _, end, after = rest.partition(END)
     if not end:
         raise BenchError(f"{page} lacks the lines {BEGIN.strip()} and {END.strip()}")
-    summary = "".join(section for section in re.split(r"(?m)^(?=### )", report.read_text())
-                      if section.partition("\n")[0].removeprefix("### ") in SUMMARY)
     page.write_text(f"{before}{begin}\n{summary}\n{end}{after}")
 
 
@@ -77,12 +65,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/report", description=__doc__)
     parser.add_argument("directory", type=Path)
     parser.add_argument("--into", type=Path, metavar="PAGE",
-                        help="also put the targets and the peers between the markers of this page")
+                        help="also put a summary between the markers of this page")
     options = parser.parse_args()
     try:
         report = write_report(options.directory)
         if options.into:
-            paste(report, options.into)
+            paste(summarize(read_results(options.directory)), options.into)
     except (BenchError, OSError) as error:
         sys.exit(f"bench/report: {error}")
     print(report)

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Iterable, Sequence
 
 from .comparisons import Comparison, setting_of
+from .paired import Difference
 from .results import Record, of_kind
 
 # In waits a transaction: what counts as none, and what counts as part of the workload.
@@ -30,12 +31,18 @@ def aligned(markdown: str) -> str:
     return "\n".join([lines[0], "-+-".join("-" * width for width in widths), *lines[1:]])
 
 
-def runs(records: list[Record]) -> str:
+def command(run: Record) -> str:
     """Where the results were kept is of no use to a reader elsewhere."""
+    return "`" + re.sub(r" --results[ =]('[^']*'|\S+)", "", run["command"]) + "`"
+
+
+def machine(run: Record) -> str:
+    return f"{run['machine_cores']}-core {run['processor']}, Linux {run['kernel']}"
+
+
+def runs(records: list[Record]) -> str:
     return table(("Command", "Date", "Server, source", "Machine", "Clock"), (
-        ("`" + re.sub(r" --results[ =]('[^']*'|\S+)", "", run["command"]) + "`",
-         run["date"], run["server"],
-         f"{run['machine_cores']}-core {run['processor']}, Linux {run['kernel']}", run["clock"])
+        (command(run), run["date"], run["server"], machine(run), run["clock"])
         for run in of_kind(records, "run")))
 
 
@@ -43,6 +50,10 @@ def failures(records: list[Record]) -> str:
     return table(("Step", "Server", "Why it has no figures"), (
         (failure["step"], failure["server"], failure["reason"])
         for failure in of_kind(records, "failure")))
+
+
+def interval(cost: Difference) -> str:
+    return f"{cost.mean:.2f}±{cost.high - cost.mean:.2f}"
 
 
 def cost_cell(comparison: Comparison) -> str:

@@ -9,7 +9,7 @@ from .fleet import NOT_LOADED
 from .paired import MET, MIN_PAIRS, MISSED, UNRESOLVED, verdict
 from .recording import CROWD, IDLE, TPCB
 from .results import Record, of_kind
-from .tables import delay
+from .tables import delay, interval
 
 POINT_SELECTS = ("cached", "buffer-miss", "unprepared", "unprepared-miss")
 OTHERS = ("client-bound", "bulk-read", "lwlock-storm", "write", "connect")
@@ -71,7 +71,7 @@ def cost(parts: Sequence[str], variant: str, workloads: Optional[Sequence[str]] 
             elif outcome == UNRESOLVED:
                 outcome += f" (under {found.cost.high:.1f}%)"
             where = found.setting + (f", against {found.baseline}" * (found.baseline != NOT_LOADED))
-            yield where, f"{found.cost.mean:+.2f}%, at most {found.cost.high:.2f}%", outcome
+            yield where, f"{interval(found.cost)}%", outcome
     return judge
 
 
@@ -92,11 +92,12 @@ def reading_events(evidence: Evidence, limit: float) -> Iterator[Finding]:
             yield record["server"], f"{ms:.1f} ms", met_if(ms <= limit)
 
 
-def recording(load: str, figure: str) -> Judge:
+def recording(load: str, figure: str, unit: str) -> Judge:
     def judge(evidence: Evidence, limit: float) -> Iterator[Finding]:
         for record in of_kind(evidence.records, "recording"):
             if record["load"] == load:
-                yield record["server"], f"{record[figure]:.2f}", met_if(record[figure] <= limit)
+                yield (record["server"], f"{record[figure]:.2f}{unit}",
+                       met_if(record[figure] <= limit))
     return judge
 
 
@@ -119,11 +120,19 @@ def trace_reading(evidence: Evidence, limit: float) -> Iterator[Finding]:
 
 
 # What, the limit that must be reached, the aim, their unit, and the judge.
-TARGETS: tuple[tuple[str, float, float, str, Judge], ...] = (
-    ("Point selects, `stats`", 1, 0.3, "%", cost(["turns"], "stats", POINT_SELECTS)),
-    ("Point selects, `off`", 0.5, 0.1, "%", cost(["turns"], "off", POINT_SELECTS)),
-    ("Point selects, `trace`", 3, 1.5, "%", cost(["turns"], "trace", POINT_SELECTS)),
-    ("Other workloads, `stats`", 1, 0.3, "%", cost(["turns", "ladder"], "stats", OTHERS)),
+Target = tuple[str, float, float, str, Judge]
+
+# The percentage of throughput that each level may cost.
+MOST_LOST = {"stats": 1, "off": 0.5, "trace": 3}
+
+THROUGHPUT_TARGETS: tuple[Target, ...] = (
+    *((f"Point selects, `{level}`", MOST_LOST[level], aim, "%",
+       cost(["turns"], level, POINT_SELECTS))
+      for level, aim in (("stats", 0.3), ("off", 0.1), ("trace", 1.5))),
+    ("Other workloads, `stats`", MOST_LOST["stats"], 0.3, "%",
+     cost(["turns", "ladder"], "stats", OTHERS)),
+)
+OTHER_TARGETS: tuple[Target, ...] = (
     ("Latency added, `stats`", 1, 0.3, "%", cost(["latency"], "stats", measure="mean")),
     ("Polling at 10 Hz", 1, 0.3, "%", cost(["poller"], "polled 10 Hz", least_polls=9)),
     ("One wait, `stats`", 1.5, 1.15, "x floor", one_wait("stats")),
@@ -133,16 +142,16 @@ TARGETS: tuple[tuple[str, float, float, str, Judge], ...] = (
     ("Instructions a select, `stats`", 450, 300, "", instructions(SELECT, "stats")),
     ("Longest that a reader delays an exit", 50, 0, " ms", exit_delay),
     ("Reading events, 1,000 connections", 10, 2, " ms", reading_events),
-    ("History's worker, of a core", 0.5, 0.2, "%", recording(CROWD, "worker_percent")),
-    ("History a day, TPC-B", 50, 25, " MB", recording(TPCB, "mb_a_day")),
-    ("History a day, idle", 1, 0.2, " MB", recording(IDLE, "mb_a_day")),
+    ("History's worker, of a core", 0.5, 0.2, "%", recording(CROWD, "worker_percent", "%")),
+    ("History a day, TPC-B", 50, 25, " MB", recording(TPCB, "mb_a_day", " MB")),
+    ("History a day, idle", 1, 0.2, " MB", recording(IDLE, "mb_a_day", " MB")),
     ("Trace file, bytes a wait", 17, 10, "", trace_bytes),
     ("Reading a trace, records a second", 1.2, 3, " million", trace_reading),
 )
 
 
 def target_rows(evidence: Evidence) -> Iterator[tuple[str, ...]]:
-    for name, limit, aim, unit, judge in TARGETS:
+    for name, limit, aim, unit, judge in THROUGHPUT_TARGETS + OTHER_TARGETS:
         heading = (name, f"{limit}{unit} ({aim}{unit})")
         for finding in list(judge(evidence, limit)) or [("", "", "not measured")]:
             yield (*heading, *finding)

@@ -15,6 +15,7 @@ from .gate import Gate, GateError, Variant
 from .paired import MET, MISSED, UNRESOLVED, Difference, compare, holm, verdict
 from .results import Record
 from .server import BenchError, Server, poll
+from .summary import summarize
 from .targets import Evidence, target_rows
 from .turns import slowdown
 from .workloads import CACHED, Load
@@ -91,6 +92,14 @@ class Targets(unittest.TestCase):
         self.assertEqual(self.verdicts(target, self.slices("turns", NOT_LOADED, "stats")), [MISSED])
         self.assertEqual(self.verdicts(target, self.slices("levels", "off", "stats")),
                          ["not measured"])
+
+    def test_the_summary_marks_what_misses_its_target(self) -> None:
+        """2% is too much for `stats`, but not for `trace`, and a peer has no target."""
+        for variant, cell in {"stats": "**2.00±0.00**", "trace": "2.00±0.00",
+                              "pg_stat_statements": "2.00±0.00"}.items():
+            records = [{"server": "15", **record}
+                       for record in self.slices("turns", NOT_LOADED, variant)]
+            self.assertIn(f"| {cell} |", summarize(records))
 
     def test_a_trace_that_loses_records_misses(self) -> None:
         for lost, expected in ((0, MET), (1, f"{MISSED}: 6 records lost")):
