@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use List::Util qw(sum0);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use WaitTiming qw(:all);
@@ -304,6 +305,25 @@ subtest 'more partitions than a process has lines' => sub {
 		                                FROM wait_timing_relations($range, step => '1 min') GROUP BY start_time) c
 		SQL
 	adds_up($range);
+};
+
+# A reader has the relations stored, as a mark does, but a minute does not end there.
+subtest 'a part of a minute that has been rolled up' => sub {
+	my $until;
+	my $range = range_of(
+		sub {
+			block('LOCK big', 'TABLE big LIMIT 0', 'relation');
+			$until = sql($reader, 'SELECT max(end_time) FROM wait_timing_relations()');
+			block('LOCK "Odd name"', 'TABLE "Odd name" LIMIT 0', 'relation');
+		});
+	my $minutes_bytes = sub { sum0 map { -s } glob $node->data_dir . '/pg_stat_tmp/wait_timing_history/*.minutes' };
+	my $before = $minutes_bytes->();
+
+	$node->restart;
+	$reader = session($node, 'dbname=other');
+	poll('the roll-up', sub { $minutes_bytes->() > $before });
+	is(relations($range =~ s/until => .*/until => '$until'/r, "wait_event = 'relation'"),
+		'public.big', 'is read from its seconds, without the rest');
 };
 
 subtest 'the roll-up' => sub {

@@ -52,7 +52,7 @@ sql($writer, <<~'SQL');
 	       history_mark('user', 'short'), history_record(60, 3),
 	       history_mark('user', 'busy'), history_record(30, 20), history_mark('stop', NULL), history_pause(30),
 	       history_mark('start', NULL), history_record(60, 20),
-	       history_mark('user', 'busy'), history_record(60, 10), history_mark('user', 'end')
+	       history_mark('user', 'twin'), history_mark('user', 'busy'), history_record(60, 10), history_mark('user', 'end')
 	SQL
 $writer->quit;
 
@@ -101,6 +101,9 @@ subtest 'comparisons' => sub {
 		'one label twice is its last two rounds');
 	is((labels_of($page, 'Statement'))[0], 'SELECT ? FROM t20', 'a statement that is gone has changed most');
 	is_deeply([ (row_of($page, 'SELECT ? FROM t20'))[ 0, 1 ] ], [ '0 (0.020)', '-0.020' ], 'by all that it had');
+
+	like(words_of(rounds("'busy', 'twin', $staged")), qr/There is no history of the baseline/,
+		'a mark at the same moment as the next begins an empty round');
 
 	my $range = "'2030-01-01 00:13', '2030-01-01 00:14', $staged";
 
@@ -254,6 +257,31 @@ subtest 'a pile-up' => sub {
 	like(words_of($slow), qr/TRUNCATE \Q$table\E Lock:relation \d+%.* deploy \(pid $deploy_pid\)/, 'with its waits and its session');
 	like(rounds("'pile-up', format => 'text'"), qr/^ {8}web \(pid \d+\) waits for/m, 'the text indents the tree');
 	$_->quit for $root, $deploy, @readers;
+};
+
+# Lengths and relations are stored at the marks, so they include what came after this range.
+subtest 'a range that ends between two marks' => sub {
+	my $holder = session($node);
+	my $since = mark('calm');
+
+	sql($admin, 'CREATE TABLE later (); SELECT pg_sleep(0.001) FROM generate_series(1, 20); SELECT pg_sleep(1.1)');
+
+	my $until = sql($admin, "SELECT date_trunc('second', clock_timestamp())");
+
+	sql($holder, 'BEGIN; LOCK later');
+	$admin->error("SET lock_timeout = '1s'; TABLE later");
+	sql($admin, 'RESET lock_timeout; SELECT pg_sleep(0.001) FROM generate_series(1, 100)');
+	$holder->quit;
+	mark('calm over');
+
+	my $page = report("'$since', '$until'");
+	my $findings = join "\n", findings_of($page);
+
+	plan skip_all => 'the range ends with a minute' if $until =~ /:00\+00$/;
+	like(words_of($page), qr/public\.later in postgres.* Relations are recorded each minute and at each mark, so the figures here are of/,
+		'the relations say which time they are of');
+	like($findings, qr/Above all, that is Timeout:PgSleep\./, 'the summary gives no mean of another time');
+	unlike($findings, qr/public\.later/, 'and blames no relation for it');
 };
 
 subtest 'two rounds of pgbench' => sub {

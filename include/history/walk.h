@@ -18,6 +18,9 @@ typedef struct WtWalk
 	uint64 position; /* the number of the next interval */
 	uint64 end;		 /* of the numbers to walk */
 
+	/* If the request has a margin around the range that a reader asked for: that range. */
+	const WtScanRequest *inner;
+
 	/* The walk is so many tiers below the coarsest, and stays in each up to this number. */
 	int depth;
 	uint64 ends[WT_TIERS];

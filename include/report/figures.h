@@ -83,6 +83,9 @@ extern WtReportFigures *wt_report_read_figures(const WtReportRange *period,
 extern double wt_stretch_rate(const WtStretch *stretch, WtTotal total);
 extern double wt_stretch_per_transaction(const WtStretch *stretch, WtTotal total);
 
+/* Whether a reading of what is stored each minute has more than the stretch. */
+extern bool wt_stretch_is_exceeded(const WtStretch *stretch, const WtPeriod *reading);
+
 /* The number of an event's group in a load by event, or the number of groups if it has none. */
 extern uint32 wt_find_event(const WtLoad *load, const WtItem *event);
 

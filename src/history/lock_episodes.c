@@ -45,6 +45,7 @@ typedef struct CountedWait
 
 static Episode *episodes[MAX_EPISODES];
 static int nepisodes = 0;
+static TimestampTz last_look = 0;
 static CountedWait *counted_waits; /* by the number of the process */
 
 static void
@@ -177,7 +178,7 @@ find_episode(const WtLockMember *leader, TimestampTz advisory_since)
 
 /* One that has rested since before the last look gives way. */
 static bool
-make_room(TimestampTz last_look)
+make_room(void)
 {
 	for (int i = 0; i < nepisodes && nepisodes == MAX_EPISODES; i++)
 		if (episodes[i]->written_end == episodes[i]->figures.end_time &&
@@ -272,7 +273,7 @@ follow_root(const WtLockSurvey *survey, WtLockForest *forest, uint32 root, Times
 	count = wt_lock_forest_blocked(forest, root, &blocked);
 	for (uint32 i = 0; i < count && !is_long; i++)
 		is_long = waiting_since(forest, blocked[i]) <= long_by;
-	if (episode == NULL && !is_long)
+	if (episode == NULL && !(is_long && make_room()))
 		return false;
 	if (episode == NULL)
 		episode = begin_episode(survey, forest, root);
@@ -292,7 +293,6 @@ void
 wt_lock_episodes_follow(const WtLockSurvey *survey, WtLockForest *forest, TimestampTz long_by,
 						bool at_once, double *allowance_bytes)
 {
-	static TimestampTz last_look = 0;
 	bool *is_counted = palloc0(survey->graph.nparties * sizeof(bool));
 	int followed = 0;
 
@@ -302,8 +302,7 @@ wt_lock_episodes_follow(const WtLockSurvey *survey, WtLockForest *forest, Timest
 	for (uint32 i = 0; i < forest->count; i++)
 		if (forest->nodes[forest->order[i]].depth == 0)
 			followed += follow_root(survey, forest, forest->order[i], long_by,
-									(*allowance_bytes > 0 || followed == 0) && make_room(last_look),
-									is_counted);
+									*allowance_bytes > 0 || followed == 0, is_counted);
 
 	/* A wait that is too short for an episode as yet is still new when it gets one. */
 	for (uint32 party = 0; party < survey->graph.nparties; party++)

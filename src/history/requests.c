@@ -202,7 +202,7 @@ wt_recorder_mark(const char *label)
 	if (!is_made)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the background worker that records history did not make the mark"),
-				errdetail("It may yet do so, at a later time."),
+				errdetail("If it was only held up, it may yet do so, at a later time."),
 				errhint("See wait_timing_history_info and the server's log."));
 	return requests->mark_times[MyProcNumber];
 }

@@ -62,6 +62,7 @@ wt_scan_begin(const WtScanRequest *request)
 	};
 	if (request->parts & WT_SCAN_HISTOGRAMS)
 	{
+		scan->walk.inner = &scan->request;
 		range->since = wt_time_round_down(range->since - HISTOGRAM_MARGIN_US, USECS_PER_MINUTE);
 		range->until = time_round_up(range->until + HISTOGRAM_MARGIN_US, USECS_PER_MINUTE);
 	}

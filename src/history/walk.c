@@ -19,15 +19,23 @@
 /* A file that is gone is not listed again, so only removals without end could use these up. */
 #define MAX_REFRESHES 100
 
+static bool
+crosses_edge(const WtScanRequest *range, const WtHistoryHead *head)
+{
+	return wt_range_overlaps(range, head->start_time, head->end_time) &&
+		   (head->start_time < range->since || head->end_time > range->until);
+}
+
 /* Whether a finer tier would serve the request better. */
 static bool
-is_too_coarse(const WtScanRequest *request, WtTier tier, const WtHistoryHead *head)
+is_too_coarse(const WtWalk *walk, WtTier tier, const WtHistoryHead *head)
 {
-	int64 step_us = request->step_us;
+	int64 step_us = walk->request.step_us;
 
 	if (tier <= WT_TIER_SECONDS)
 		return false;
-	if (head->start_time < request->since || head->end_time > request->until)
+	if (crosses_edge(&walk->request, head) ||
+		(walk->inner != NULL && crosses_edge(walk->inner, head)))
 		return true;
 
 	/* A block leaves its minute or hour only where one of the recorder's intervals does. */
@@ -161,7 +169,7 @@ step_on(WtWalk *walk, WtStoredInterval *stored)
 		cross_hole(walk, tier, Min(head.span.end, end));
 	else if (!is_wanted(walk, &head))
 		walk->position = head.span.end;
-	else if (tier > walk->finest && is_too_coarse(&walk->request, tier, &head) &&
+	else if (tier > walk->finest && is_too_coarse(walk, tier, &head) &&
 			 is_covered(walk, tier - 1, head))
 		go_down(walk, head.span.end);
 	else if (!wt_history_file_read(found.file, found.block, walk->request.parts, stored))

@@ -59,6 +59,13 @@ wt_stretch_per_transaction(const WtStretch *stretch, WtTotal total)
 	return wt_ratio(stretch->totals[total], stretch->totals[WT_TOTAL_TRANSACTIONS]);
 }
 
+bool
+wt_stretch_is_exceeded(const WtStretch *stretch, const WtPeriod *reading)
+{
+	return reading->start_time < stretch->coverage.whole.start_time - WT_LATENESS_US ||
+		   reading->end_time > stretch->coverage.whole.end_time + WT_LATENESS_US;
+}
+
 /* Returns whether it has any history. */
 static bool
 open_stretch(WtReportFigures *figures, WtSide side, const WtReportRange *asked)

@@ -64,7 +64,8 @@ wt_rounds_find(const WtRounds *rounds, const char *label, const WtReportRange *o
 		CHECK_FOR_INTERRUPTS();
 		round.round = wt_mark_valid_label(mark);
 		if ((label == NULL || strcmp(round.round, wt_valid_name(label)) == 0) &&
-			(other == NULL || other->range.since != mark->time))
+			(other == NULL || other->round == NULL || other->range.since != mark->time ||
+			 strcmp(other->round, round.round) != 0))
 		{
 			round.range.since = mark->time;
 			return round;

@@ -79,7 +79,7 @@ wt_say_episode(const WtReportFigures *figures, const WtShownEpisode *shown, int 
 					wt_say_counted(episode->sessions_blocked, "session"),
 					shown->relation != NULL ? psprintf(" on %s", say_foreign(shown->relation)) : "",
 					wt_say_when(figures, episode->start_time), wt_say_duration(episode_ns(episode)),
-					state != NULL ? psprintf("; it was %s", state) : "",
+					state != NULL ? psprintf("; at first it was %s", state) : "",
 					statement != NULL ? psprintf("  It took the lock with %s.", statement) : "");
 }
 

@@ -277,14 +277,10 @@ make_distribution(const WtReportFigures *figures, const WtItem *event)
 
 /* For what history keeps by the minute. */
 static void
-note_wider_edges(WtSection *section, const WtReportFigures *figures, WtSide side, const char *kept,
-				 const char *shown)
+note_wider_edges(WtSection *section, const WtReportFigures *figures, WtSide side,
+				 const WtPeriod *wide, const char *kept, const char *shown)
 {
-	const WtPeriod *exact = &figures->stretches[side].coverage.whole;
-	const WtPeriod *wide = &figures->stretches[side].latencies->coverage.whole;
-
-	if (wide->start_time < exact->start_time - WT_LATENESS_US ||
-		wide->end_time > exact->end_time + WT_LATENESS_US)
+	if (wt_stretch_is_exceeded(&figures->stretches[side], wide))
 		wt_section_add_text(
 			section, WT_BLOCK_NOTE,
 			psprintf("%s are recorded each minute and at each mark, so the %s%s are of %s.", kept,
@@ -315,7 +311,9 @@ wt_fill_events(WtSection *section, const WtReportFigures *figures)
 		return;
 	wt_section_add(section, (WtBlock){WT_BLOCK_DISTRIBUTIONS, .list = distributions});
 	for (int side = 0; side < figures->nsides; side++)
-		note_wider_edges(section, figures, side, "Lengths", "means, percentiles and histograms");
+		note_wider_edges(section, figures, side,
+						 &figures->stretches[side].latencies->coverage.whole, "Lengths",
+						 "means, percentiles and histograms");
 }
 
 /* Who it was */
@@ -382,5 +380,6 @@ wt_fill_relations(WtSection *section, const WtReportFigures *figures)
 	wt_section_add_text(section, WT_BLOCK_NOTE,
 						"These are the sessions' waits for data files and for heavyweight locks.");
 	for (int side = 0; side < figures->nsides; side++)
-		note_wider_edges(section, figures, side, "Relations", "figures here");
+		note_wider_edges(section, figures, side, figures->relations.wholes[side], "Relations",
+						 "figures here");
 }

@@ -33,6 +33,12 @@
 /* So many sessions behind one lock are a pile-up, however short. */
 #define NOTABLE_BLOCKED 5
 
+/*
+ * Lengths and relations are stored by the minute, so their figures can include time outside the
+ * range.  Their sections say so.  Here, a figure is left out if more than this may be from there.
+ */
+#define MAX_FOREIGN_SHARE 0.2
+
 #define MAX_NAMED_EVENTS 2
 #define MAX_NAMED_SETTINGS 3
 #define MAX_QUOTED_CHARACTERS 70
@@ -101,11 +107,26 @@ is_notable(const Summary *summary, const WtItem *item)
 
 /* Where the time went */
 
+/* NaN if it is not known, or may be of another time. */
+static double
+own_mean_ns(const Summary *summary, const WtItem *event, WtSide side)
+{
+	const WtStretch *stretch = &summary->figures->stretches[side];
+	const WtItemFigures *own = &event->sides[side];
+
+	if (own->histogram != NULL &&
+		wt_stretch_is_exceeded(stretch, &stretch->latencies->coverage.whole) &&
+		(own->values[WT_WAITS] < (1 - MAX_FOREIGN_SHARE) * (double) own->histogram->calls ||
+		 own->values[WT_TIME] < (1 - MAX_FOREIGN_SHARE) * (double) own->histogram->total_ns))
+		return NAN;
+	return own->values[WT_MEAN];
+}
+
 static const char *
 say_event(const Summary *summary, const WtItem *event)
 {
-	double mean_ns = wt_item_value(event, WT_MEAN);
-	double before_ns = event->sides[WT_BASELINE].values[WT_MEAN];
+	double mean_ns = own_mean_ns(summary, event, WT_PERIOD);
+	double before_ns = own_mean_ns(summary, event, WT_BASELINE);
 
 	if (isnan(mean_ns))
 		return quote_item(event);
@@ -289,20 +310,71 @@ find_statement(Summary *summary)
 								  say_item_from_to(item, WT_TIME_AN_EXECUTION, wt_say_duration))));
 }
 
+/* The time of one event in all the items. */
+static double
+time_in(const WtRanking *ranking, WtSide side, const WtNamedKey *key)
+{
+	double total_ns = 0;
+	ListCell *cell;
+
+	foreach(cell, ranking->items)
+	{
+		const WtItemFigures *figures = &((WtItem *) lfirst(cell))->sides[side];
+
+		for (uint32 i = 0; i < figures->nshares; i++)
+			if (wt_keys_match(figures->shares[i].key, key))
+				total_ns += figures->shares[i].total_ns;
+	}
+	return total_ns;
+}
+
+/*
+ * The most of a relation's sessions that can be from outside the ranges.  For each event, that is
+ * what all relations have beyond the range's own total.
+ */
+static double
+foreign_sessions(const WtReportFigures *figures, const WtItem *relation)
+{
+	double sessions = 0;
+
+	for (int side = 0; side < figures->nsides; side++)
+		for (uint32 i = 0; i < relation->sides[side].nshares; i++)
+		{
+			const WtLoadShare *share = &relation->sides[side].shares[i];
+			double excess_ns = time_in(&figures->relations, side, share->key) -
+							   time_in(&figures->databases, side, share->key);
+
+			sessions += Max(0, Min(share->total_ns, excess_ns)) /
+						(double) figures->relations.wholes[side]->system.recorded_ns;
+		}
+	return sessions;
+}
+
+/* A sentence with a space before it, or nothing. */
+static const char *
+say_wider_relations(const WtReportFigures *figures)
+{
+	for (int side = 0; side < figures->nsides; side++)
+		if (wt_stretch_is_exceeded(&figures->stretches[side], figures->relations.wholes[side]))
+			return "  Those are averages over a longer time.";
+	return "";
+}
+
 static void
 find_relation(Summary *summary)
 {
 	const List *items = summary->figures->relations.items;
 	const WtItem *item = items != NIL ? linitial(items) : NULL;
 
-	if (item == NULL || !wt_item_is_relation(item) || !is_notable(summary, item))
+	if (item == NULL || !wt_item_is_relation(item) || !is_notable(summary, item) ||
+		foreign_sessions(summary->figures, item) > MAX_FOREIGN_SHARE * weight_of(summary, item))
 		return;
 	add_finding(summary, WT_TITLE_RELATIONS,
 				summary->before == NULL ?
 					psprintf("The relation that was waited for most is %s, %s.", quote_item(item),
 							 say_largest_share(item)) :
-					psprintf("Waiting for the relation %s %s.", quote_item(item),
-							 say_sessions_change(item)));
+					psprintf("Waiting for the relation %s %s.%s", quote_item(item),
+							 say_sessions_change(item), say_wider_relations(summary->figures)));
 }
 
 static void

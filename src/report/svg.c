@@ -389,7 +389,7 @@ wt_svg_heat_map(StringInfo out, const WtHeatMap *map)
 void
 wt_svg_distribution(StringInfo out, const WtDistribution *distribution)
 {
-	const double left = 34;
+	const double left = 42;
 	const double right = DISTRIBUTION_WIDTH - 20;
 	const double bottom = 10 + DISTRIBUTION_HEIGHT;
 	int first = distribution->first_bucket;
