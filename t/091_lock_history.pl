@@ -239,6 +239,40 @@ subtest 'a relation has the name that it had then' => sub {
 		'through renaming and dropping');
 };
 
+# A session takes changes to the catalogs in only when it begins a transaction or takes a lock.
+subtest 'a session that has yet to learn of a renaming' => sub {
+	my ($root, $stale, $reader) = map { session($node) } 1 .. 3;
+
+	sql($node, 'CREATE TABLE swapped (); CREATE TABLE spare ()');
+	$stale->query($_) for 'TABLE swapped', 'BEGIN';
+	sql($node, 'BEGIN; ALTER TABLE swapped RENAME TO retired; ALTER TABLE spare RENAME TO swapped; COMMIT');
+	$root->query('BEGIN; LOCK retired');
+	$stale->start('LOCK swapped NOWAIT');
+	$stale->finish;
+	block($reader, 'TABLE retired');
+	is(sql($node, 'SELECT DISTINCT relation FROM wait_timing_blocking()'), 'public.retired', 'does not bring the old name back');
+	$root->query('COMMIT');
+	$reader->finish;
+	$_->quit for $root, $stale, $reader;
+};
+
+subtest 'a transaction with very many locks that are not on relations' => sub {
+	for my $case ([ 100, 'LOCK u' ], [ 600, '' ])
+	{
+		my ($locks, $expected) = @$case;
+		my ($root, $reader) = map { session($node) } 1 .. 2;
+		my $lock_query = 'SELECT lock_query FROM wait_timing_blocking() WHERE depth = 0';
+
+		$root->query($_) for 'BEGIN', "SELECT count(pg_advisory_xact_lock(i)) FROM generate_series(1, $locks) i", 'LOCK u';
+		block($reader, 'TABLE u');
+		poll_sql($node, "SELECT query FROM wait_timing_blocking() WHERE depth = 0", 'LOCK u');
+		is(sql($node, $lock_query), $expected, "with $locks, a command's locks are " . ($expected ? '' : 'not ') . 'searched for');
+		$root->query('COMMIT');
+		$reader->finish;
+		$_->quit for $root, $reader;
+	}
+};
+
 subtest 'a table that only a command has named' => sub {
 	my @commands = ('CLUSTER %s USING %1$s_pkey', major($node) >= 19 ? 'REPACK %s' : ());
 

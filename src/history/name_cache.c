@@ -201,28 +201,43 @@ qualified_name(const char *schema, const char *relation)
 	return name;
 }
 
+/* NULL if the relation is gone. */
+static const char *
+name_in_catalogs(Oid relid)
+{
+	const char *relation = get_rel_name(relid);
+	const char *schema = get_namespace_name(get_rel_namespace(relid));
+	const char *name;
+
+	if (relation == NULL || schema == NULL)
+		return NULL;
+	name = qualified_name(schema, relation);
+
+	/* Only a name that is full of quotation marks is too long. */
+	return strlen(name) < WT_RELATION_NAME_BYTES ? name : psprintf("%u", relid);
+}
+
 static pg_noinline void
 check_name(Oid relid)
 {
 	Oid dbid = IsSharedRelation(relid) ? InvalidOid : MyDatabaseId;
 	char cached[WT_RELATION_NAME_BYTES];
 	CheckedName result = {.relid = relid};
-	const char *relation = get_rel_name(relid);
-	const char *schema = get_namespace_name(get_rel_namespace(relid));
+	const char *name = name_in_catalogs(relid);
 
-	if (relation == NULL || schema == NULL)
+	if (name == NULL)
 		return;
 
 	if (!isTempNamespace(get_rel_namespace(relid)))
 	{
-		const char *name = qualified_name(schema, relation);
-
-		/* Only a name that is full of quotation marks is too long. */
-		if (strlen(name) >= WT_RELATION_NAME_BYTES)
-			name = psprintf("%u", relid);
 		result.entry = find_entry(dbid, relid, cached, &result.version);
 		if (result.entry == NULL || strcmp(cached, name) != 0)
 		{
+			/* Until it takes a lock, a transaction need not have learnt of a renaming. */
+			AcceptInvalidationMessages();
+			name = name_in_catalogs(relid);
+			if (name == NULL)
+				return;
 			result.entry = choose_entry(dbid, relid);
 			result.version = write_entry(result.entry, dbid, relid, name);
 		}

@@ -21,6 +21,12 @@
 #define INDEX_BITS 8
 #define COPY_TRIES 100
 
+/*
+ * Each command searches all the process's locks, so bulk DDL would take quadratic time.  Locks on
+ * relations soon fill the touches, which ends that.  This is for those on other objects.
+ */
+#define MAX_SEARCHED_LOCKS 512
+
 StaticAssertDecl(WT_TRANSACTION_TOUCHES < 1 << INDEX_BITS, "a search must reach a free place");
 
 WT_HOT_DATA bool wt_transaction_is_remembered = false;
@@ -183,6 +189,8 @@ add_held(Oid relid, LOCKMASK modes, int64 queryid)
 static void
 add_all_held(int64 queryid)
 {
+	int searched = 0;
+
 	if (own.shared->lacks_touches)
 		return;
 	LWLockAcquire(&MyProc->fpInfoLock, LW_SHARED);
@@ -190,7 +198,7 @@ add_all_held(int64 queryid)
 		add_held(MyProc->fpRelId[slot], wt_fast_path_modes(MyProc, slot), queryid);
 	LWLockRelease(&MyProc->fpInfoLock);
 
-	for (int i = 0; i < NUM_LOCK_PARTITIONS; i++)
+	for (int i = 0; i < NUM_LOCK_PARTITIONS && !own.shared->lacks_touches; i++)
 	{
 		const dlist_node *head = WT_LIST_HEAD(&MyProc->myProcLocks[i]);
 
@@ -202,6 +210,11 @@ add_all_held(int64 queryid)
 			const PROCLOCK *held = WT_LIST_ITEM(PROCLOCK, procLink, node);
 			const LOCKTAG *tag = &held->tag.myLock->tag;
 
+			if (++searched > MAX_SEARCHED_LOCKS)
+			{
+				own.shared->lacks_touches = true;
+				break;
+			}
 			if (tag->locktag_type == LOCKTAG_RELATION)
 				add_held(tag->locktag_field2, held->holdMask, queryid);
 		}
