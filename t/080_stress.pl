@@ -2,6 +2,13 @@
 # cancelled, terminated and signalled, while readers check what must always hold
 # (t/stress/checks.sql).  Between rounds all is quiet, and the sums must be exact.
 #
+# Rings are small and too few, the statement table overflows, and trace files rotate.  Each
+# backend also makes "marked" waits: their event follows from its pid, and a test module counts
+# them without the extension's help.  The run fails if any kind of action or check never took
+# place, or if lasting processes or dynamic shared memory grew by 4 MB.  That, and the check that
+# no process shows 10 s more than it has lived, mean something only in a long run.  Nothing here
+# checks that Running or the time of waits in progress never steps back.
+#
 #   WT_STRESS_SECONDS      how long; default: 5
 #   WT_STRESS_CONNECTIONS  how many at a time; default: 16
 #   WT_STRESS_SEED         any text; default: 1

@@ -110,7 +110,9 @@ wt_clone_conda_server() {
 	[[ $("$clone/bin/pg_config" --pkglibdir) == "$clone"/* ]]
 }
 
-# Install what was built, and set WT_BINDIR and WT_SETTINGS.
+# Install what was built into a stage, and set WT_BINDIR and WT_SETTINGS.  The
+# server finds it there by a setting (18 and later, and Debian's), or else is
+# itself copied into the stage (built from source) or cloned (conda's 16 and 17).
 # shellcheck disable=SC2034 # WT_SETTINGS is for the caller
 wt_install() {
 	local stage=$WT_BUILD.stage pkglibdir sharedir library_path where

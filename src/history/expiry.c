@@ -2,7 +2,14 @@
  * expiry.c
  *	  Removes history files by age and by size.
  *
- * When the volume runs short, it is the store that removes them.
+ * Files go whole, so each spans at most a sixteenth of its tier's retention (or a minute), and of
+ * the size limit.  Over that limit they go in this order: seconds that are more than an hour old,
+ * minutes, hours, and the last hour's seconds.  If the wall clock leaps ahead by more than an
+ * hour, files age by the old clock for a day, in case the leap was a mistake.
+ *
+ * When the volume runs short, it is the store that removes them, after the traces.  History then
+ * keeps its newest 8 MB of seconds, and 4 MB each of minutes and hours, while two WAL segments
+ * are free.
  */
 #include "postgres.h"
 

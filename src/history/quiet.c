@@ -5,6 +5,9 @@
  * Background processes stir every second, even on an idle server.  Such intervals are
  * added up, and stored as one.  Meanwhile their sum is written over a small file each
  * second, so that readers see it and a crash does not lose it.
+ *
+ * An interval is quiet if it has no mark or incident, no new connection, no row of a foreground
+ * process or a statement, and less than a twentieth of a session in all.
  */
 #include "postgres.h"
 

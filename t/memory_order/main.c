@@ -8,6 +8,21 @@
  * The code as it stands must survive RUNS runs of each scenario.  Without a
  * barrier it must fail within MAX_TRIES, or the check would prove nothing about
  * that barrier.  A run's number is its seed.
+ *
+ * What this does not prove:
+ *
+ * - It samples schedules, and is not exhaustive.
+ * - The machine never lets a store overtake an earlier load, which aarch64 can.  It also takes an
+ *	 owner's loads to come after its reading of the clock.
+ * - It lets a load through a pointer be older than the pointer, which no real processor of ours
+ *	 does.  copy_current() counts on them, so "process" can fail falsely after some 10,000 runs.
+ * - It orders memory in words of 8 bytes, runs no signal handlers, and takes the code as gcc
+ *	 compiled it for the host.
+ * - A wait that ends during a reset may be left out, and its time taken for Running.
+ * - No process is stopped inside a hand-over, since readers do wait for that.
+ * - The sources, the tracker of executions and the worker's loop are stand-ins.  Idle and lock
+ *	 waits, full slots, gaps, the waker's mailbox, the walk of an LWLock's queue and stacks are
+ *	 not run.
  */
 #include "postgres.h"
 
