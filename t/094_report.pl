@@ -261,27 +261,41 @@ subtest 'a pile-up' => sub {
 
 # Lengths and relations are stored at the marks, so they include what came after this range.
 subtest 'a range that ends between two marks' => sub {
-	my $holder = session($node);
+	my ($holder, $waiter) = map { session($node) } 1 .. 2;
+
+	sql($admin, 'CREATE TABLE within AS SELECT 1; CREATE TABLE later ()');
+
 	my $since = mark('calm');
 
-	sql($admin, 'CREATE TABLE later (); SELECT pg_sleep(0.001) FROM generate_series(1, 20); SELECT pg_sleep(1.1)');
+	sql($holder, 'BEGIN; DELETE FROM within');
+	sql($waiter, "SET lock_timeout = '1s'");
+	$waiter->error('DELETE FROM within');
+	sql($holder, 'ROLLBACK');
+
+	# Two long sleeps make that the largest kind of time, wherever the second ends.
+	$_->start('SELECT pg_sleep(0.001); SELECT pg_sleep(1.7)') for $holder, $waiter;
+	$_->finish for $holder, $waiter;
 
 	my $until = sql($admin, "SELECT date_trunc('second', clock_timestamp())");
 
 	sql($holder, 'BEGIN; LOCK later');
-	$admin->error("SET lock_timeout = '1s'; TABLE later");
-	sql($admin, 'RESET lock_timeout; SELECT pg_sleep(0.001) FROM generate_series(1, 100)');
-	$holder->quit;
+	sql($waiter, "SET lock_timeout = '2s'");
+	$waiter->error('TABLE later');
+	sql($admin, 'SELECT pg_sleep(0.001) FROM generate_series(1, 100)');
+	$_->quit for $holder, $waiter;
 	mark('calm over');
+	plan skip_all => 'a minute ended meanwhile'
+	  if sql($admin, "SELECT date_trunc('minute', now()) > '$since'") eq 't';
 
 	my $page = report("'$since', '$until'");
 	my $findings = join "\n", findings_of($page);
 
-	plan skip_all => 'the range ends with a minute' if $until =~ /:00\+00$/;
 	like(words_of($page), qr/public\.later in postgres.* Relations are recorded each minute and at each mark, so the figures here are of/,
 		'the relations say which time they are of');
-	like($findings, qr/Above all, that is Timeout:PgSleep\./, 'the summary gives no mean of another time');
-	unlike($findings, qr/public\.later/, 'and blames no relation for it');
+	like($findings, qr/waited for most is public\.within/, "the summary names the range's own");
+	like($findings, qr/Timeout:PgSleep\./, 'and gives no mean of another time');
+	unlike(join("\n", findings_of(report("'$since', '$until', baseline_since => '$since'::timestamptz - interval '1 ms', baseline_until => '$since'"))),
+		qr/public\.later/, 'nor does a comparison blame that time');
 };
 
 subtest 'two rounds of pgbench' => sub {

@@ -40,6 +40,7 @@
 #define MAX_FOREIGN_SHARE 0.2
 
 #define MAX_NAMED_EVENTS 2
+#define MAX_TRIED_RELATIONS 10
 #define MAX_NAMED_SETTINGS 3
 #define MAX_QUOTED_CHARACTERS 70
 
@@ -328,53 +329,78 @@ time_in(const WtRanking *ranking, WtSide side, const WtNamedKey *key)
 	return total_ns;
 }
 
-/*
- * The most of a relation's sessions that can be from outside the ranges.  For each event, that is
- * what all relations have beyond the range's own total.
- */
-static double
-foreign_sessions(const WtReportFigures *figures, const WtItem *relation)
+/* Bounds on the part of a relation's time that lies within the range. */
+typedef struct OwnTime
 {
-	double sessions = 0;
+	double least_ns;
+	double most_ns;
+} OwnTime;
 
-	for (int side = 0; side < figures->nsides; side++)
-		for (uint32 i = 0; i < relation->sides[side].nshares; i++)
-		{
-			const WtLoadShare *share = &relation->sides[side].shares[i];
-			double excess_ns = time_in(&figures->relations, side, share->key) -
-							   time_in(&figures->databases, side, share->key);
+/* The range's total of each event is exact.  What all relations have beyond it is foreign. */
+static OwnTime
+own_time(const WtReportFigures *figures, const WtItem *relation, WtSide side)
+{
+	OwnTime own = {0};
 
-			sessions += Max(0, Min(share->total_ns, excess_ns)) /
-						(double) figures->relations.wholes[side]->system.recorded_ns;
-		}
-	return sessions;
+	for (uint32 i = 0; i < relation->sides[side].nshares; i++)
+	{
+		const WtLoadShare *share = &relation->sides[side].shares[i];
+		double exact_ns = time_in(&figures->databases, side, share->key);
+		double foreign_ns = Max(0, time_in(&figures->relations, side, share->key) - exact_ns);
+
+		own.least_ns += Max(0, share->total_ns - foreign_ns);
+		own.most_ns += Min(share->total_ns, exact_ns);
+	}
+	return own;
 }
 
-/* A sentence with a space before it, or nothing. */
-static const char *
-say_wider_relations(const WtReportFigures *figures)
-{
-	for (int side = 0; side < figures->nsides; side++)
-		if (wt_stretch_is_exceeded(&figures->stretches[side], figures->relations.wholes[side]))
-			return "  Those are averages over a longer time.";
-	return "";
-}
-
+/* Relations that lead the ranking only by foreign time are passed over. */
 static void
 find_relation(Summary *summary)
 {
-	const List *items = summary->figures->relations.items;
-	const WtItem *item = items != NIL ? linitial(items) : NULL;
+	const WtReportFigures *figures = summary->figures;
+	double needed_ns = NOTABLE_SHARE * summary->now->totals[WT_TOTAL_SESSION_TIME];
 
-	if (item == NULL || !wt_item_is_relation(item) || !is_notable(summary, item) ||
-		foreign_sessions(summary->figures, item) > MAX_FOREIGN_SHARE * weight_of(summary, item))
+	for (int i = 0; i < Min(list_length(figures->relations.items), MAX_TRIED_RELATIONS); i++)
+	{
+		const WtItem *item = list_nth(figures->relations.items, i);
+		OwnTime own = own_time(figures, item, WT_PERIOD);
+
+		if (wt_item_is_relation(item) && own.least_ns >= needed_ns &&
+			own.least_ns >= (1 - MAX_FOREIGN_SHARE) * wt_item_value(item, WT_TIME))
+		{
+			add_finding(summary, WT_TITLE_RELATIONS,
+						psprintf("The relation that was waited for most is %s, %s.",
+								 quote_item(item), say_largest_share(item)));
+			return;
+		}
+		needed_ns = Max(needed_ns, own.most_ns);
+	}
+}
+
+static void
+find_changed_relation(Summary *summary)
+{
+	const WtReportFigures *figures = summary->figures;
+	const WtRanking *relations = &figures->relations;
+	const WtItem *item = relations->items != NIL ? linitial(relations->items) : NULL;
+	double foreign_sessions = 0;
+	bool is_wider = false;
+
+	if (item == NULL || !wt_item_is_relation(item) || !is_notable(summary, item))
 		return;
-	add_finding(summary, WT_TITLE_RELATIONS,
-				summary->before == NULL ?
-					psprintf("The relation that was waited for most is %s, %s.", quote_item(item),
-							 say_largest_share(item)) :
+	for (WtSide side = 0; side < WT_SIDES; side++)
+	{
+		foreign_sessions +=
+			(item->sides[side].values[WT_TIME] - own_time(figures, item, side).least_ns) /
+			(double) relations->wholes[side]->system.recorded_ns;
+		is_wider |= wt_stretch_is_exceeded(&figures->stretches[side], relations->wholes[side]);
+	}
+	if (foreign_sessions <= MAX_FOREIGN_SHARE * weight_of(summary, item))
+		add_finding(summary, WT_TITLE_RELATIONS,
 					psprintf("Waiting for the relation %s %s.%s", quote_item(item),
-							 say_sessions_change(item), say_wider_relations(summary->figures)));
+							 say_sessions_change(item),
+							 is_wider ? "  Those are averages over a longer time." : ""));
 }
 
 static void
@@ -526,7 +552,10 @@ find_causes(Summary *summary)
 			find_cpu_shortage(summary, summary->before, "In the baseline only, the server");
 	}
 	find_statement(summary);
-	find_relation(summary);
+	if (summary->before == NULL)
+		find_relation(summary);
+	else
+		find_changed_relation(summary);
 	find_application(summary);
 }
 
