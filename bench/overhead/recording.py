@@ -27,8 +27,8 @@ SETTLE_SECONDS = 3
 # A whole minute has all that the worker does but an hour's roll-up, once.
 SECONDS = 60
 
-# An idle server writes only each quarter of an hour.
-IDLE_SECONDS = 900
+# An idle server writes only each quarter of an hour, and one such quarter gives too low a figure.
+IDLE_SECONDS = 3600
 
 # How often each tier's growth counts.  A measurement is too short for the hours' own, but those
 # are sums of the minutes, and so no larger.  The size of a day is therefore an upper bound.
