@@ -3,12 +3,14 @@
  *	  Marks for what every wait or statement touches.
  *
  * Between two of a process's statements the CPU forgets most of our code and data, so
- * they cost by the cache line and the page, more than by the instruction.  These keep
- * them side by side, and the rest out of the way.
+ * they cost by the branch taken, the cache line and the load that waits for another, more
+ * than by the instruction.  These keep them side by side, and the rest out of the way.
  */
 #ifndef WT_BASE_HOT_H
 #define WT_BASE_HOT_H
 
+/* WT_USUAL is for the few functions of a prepared statement at the defaults, which share a page. */
+#define WT_USUAL __attribute__((hot, section("wt_usual")))
 #define WT_HOT __attribute__((hot))
 #define WT_COLD __attribute__((cold, noinline))
 #define WT_HOT_DATA __attribute__((section(".data.wt_hot")))

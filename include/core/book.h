@@ -17,16 +17,21 @@ typedef struct WtBook
 	uint64 statement_tag; /* the current statement's part of a cell's tag */
 	WtSharedStatement *statement;
 	char *cells;
-	WtSharedCell *client_read; /* the cell of the idle wait for the client, or NULL */
-	bool provisional;		   /* the statement's id can still be changed */
-	bool reusable;			   /* its record will do for its next execution */
 
-	/* From a tag to a cell's offset, by open addressing.  The first cell is none, and has no tag.
-	 */
-	uint16 lookup[WT_LOOKUP_SIZE];
+	/* The cells of the two commonest waits, or NULL; and their entries, which spares a load. */
+	WtSharedCell *client_read; /* outside a transaction */
+	WtSharedCell *data_read;   /* the current statement's */
+	const WtSharedEntry *client_read_entry;
+	const WtSharedEntry *data_read_entry;
+
+	bool provisional; /* the statement's id can still be changed */
+	bool reusable;	  /* its record will do for its next execution */
 } WtBook;
 
 extern WT_HIDDEN WtBook wt_book;
+
+/* From a tag to a cell's offset, by open addressing.  The first cell is none. */
+extern WT_HIDDEN uint16 wt_book_lookup[WT_LOOKUP_SIZE];
 
 /*
  * Pass each figure of the slot's statements to the visitor, and forget them.
@@ -55,23 +60,32 @@ wt_book_place(uint64 tag)
 static inline WtSharedCell *
 wt_book_cell_at(uint32 place)
 {
-	return (WtSharedCell *) (wt_book.cells + wt_book.lookup[place]);
+	return (WtSharedCell *) (wt_book.cells + wt_book_lookup[place]);
 }
 
 /* Start a wait at a time that is not before the last boundary. */
 static pg_attribute_always_inline void
-wt_book_open(WtSharedCurrent *current, WtSharedCell *cell, uint64 start_ns)
+wt_book_open(WtSharedCurrent *current, WtSharedCell *cell, const WtSharedEntry *entry,
+			 uint64 start_ns)
 {
-	Assert(!wt_current_is_open(current));
+	Assert(!wt_current_is_open(current) && entry == cell->entry);
 	current->running_ns = start_ns - current->origin_ns;
 	current->start_ns = start_ns;
 	current->cell = cell;
 	current->cell_before = cell->count;
-	current->entry_before = cell->entry->count;
+	current->entry_before = entry->count;
 
 	/* Fill in the wait before it opens; pairs with copy_current() in slot_copy.c. */
 	pg_write_barrier();
 	current->version++;
+}
+
+/* Call this before reading the clock for the end of the open wait; see wt_current_is_ending(). */
+static pg_attribute_always_inline void
+wt_book_announce_end(WtSharedCurrent *current)
+{
+	current->ending_version = current->version;
+	pg_compiler_barrier();
 }
 
 /*

@@ -5,37 +5,50 @@
 #ifndef WT_CORE_EXECUTION_H
 #define WT_CORE_EXECUTION_H
 
-#include "executor/execdesc.h"
+#include "executor/executor.h"
 
+#include "base/compat.h"
 #include "core/owner.h"
 
 /* The current or the last one; written only by execution.c. */
 extern WT_HIDDEN WtExecution wt_execution;
 
-/* When to tell the listener for slow executions, which alone writes this. */
+/*
+ * When to tell the listener for slow executions, which alone writes this.  It need not hear of
+ * the commonest waits: those for the client, and the reads of one cell, whose baseline each
+ * execution sets as it begins.
+ */
 typedef struct WtWatch
 {
-	uint64 min_ns;			  /* that an execution has ended, if it took this long */
-	uint32 version;			  /* that one begins, unless wt_watch_version() is still this */
-	const uint64 *idle_calls; /* the count of those waits that do not change it */
+	uint64 min_ns;	/* that an execution has ended, if it took this long */
+	uint32 version; /* that one begins, unless wt_watch_version() is still this */
+	const WtCount *idle;
+	const WtCount *reads;
+	WtCount *reads_baseline;
 } WtWatch;
 
 extern WT_HIDDEN WtWatch wt_watch;
 
-#define wt_watch_version(current) ((current)->version - 2 * (uint32) *wt_watch.idle_calls)
+/* Each of the other waits adds two to this, once it has ended. */
+static inline uint32
+wt_watch_version(void)
+{
+	return (wt_owner.current->version & ~1U) -
+		   2 * (uint32) (wt_watch.idle->calls + wt_watch.reads->calls);
+}
 
 /* Whether this process follows its statements now.  It first takes in any requests. */
 static pg_attribute_always_inline bool
 wt_execution_is_tracked(void)
 {
-	if (unlikely(wt_owner_is_poked() || wt_current_is_open(wt_owner.current)))
+	if (unlikely(wt_owner_is_poked()) || unlikely(wt_current_is_open(wt_owner.current)))
 		wt_owner_catch_up();
-	return !wt_gate_has(WT_GATE_UNTRACKED | WT_GATE_BUSY);
+	return likely(!wt_gate_has(WT_GATE_UNTRACKED | WT_GATE_BUSY));
 }
 
-/* These take any query, and find out whether it is the client's. */
-extern void wt_execution_executor_starts(const QueryDesc *query);
-extern void wt_execution_executor_runs(const QueryDesc *query);
+/* These take any query, find out whether it is the client's, and pass the call on. */
+extern void wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next);
+extern void wt_execution_executor_runs(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next);
 
 /* These take a top-level statement, if statements are followed.  EXECUTE may be renamed. */
 extern void wt_execution_parsed(int64 queryid, WtStatementText text);

@@ -153,7 +153,8 @@ typedef struct WtSharedCurrent
 	uint32 transaction_executions;
 
 	/* Of the open wait. */
-	WtKey key; /* only if its entry is Other's; see wt_current_key() */
+	WtKey key;			   /* only if its entry is Other's; see wt_current_key() */
+	uint32 ending_version; /* see wt_current_is_ending() */
 	uint64 start_ns;
 	WtSharedCell *cell;
 
@@ -267,6 +268,16 @@ static inline bool
 wt_current_is_waiting(const WtSharedCurrent *current)
 {
 	return wt_current_is_open(current) && current->cell != NULL;
+}
+
+/*
+ * Whether the open wait's call has returned, at a time that only the owner knows yet.  It can lose
+ * the CPU just then, so the wait may be far shorter than it looks.
+ */
+static inline bool
+wt_current_is_ending(const WtSharedCurrent *current)
+{
+	return current->ending_version == current->version && current->paused_ns == 0;
 }
 
 /* The true key of the open wait, also if the slot has no room for that. */

@@ -58,7 +58,7 @@ wt_wait_gate_is_open(uint32 bits)
 
 /* The clock is read last, so that little of this counts as waiting. */
 static pg_attribute_always_inline bool
-wt_wait_open_usual(WtSharedCell *cell)
+wt_wait_open_usual(WtSharedCell *cell, const WtSharedEntry *entry)
 {
 	WtSharedCurrent *current = wt_owner.current;
 	uint64 now_ns = wt_clock_counter_ns();
@@ -66,7 +66,7 @@ wt_wait_open_usual(WtSharedCell *cell)
 	/* The counter has stepped back. */
 	if (unlikely((int64) (now_ns - current->origin_ns) < (int64) current->running_ns))
 		return false;
-	wt_book_open(current, cell, now_ns);
+	wt_book_open(current, cell, entry, now_ns);
 	return true;
 }
 
@@ -80,7 +80,15 @@ wt_wait_begin_usual(uint32 event)
 	uint64 tag = wt_book.statement_tag | event;
 	WtSharedCell *cell = wt_book_cell_at(wt_book_place(tag));
 
-	return likely(cell->tag == tag) && wt_wait_open_usual(cell);
+	return likely(cell->tag == tag) && wt_wait_open_usual(cell, cell->entry);
+}
+
+/* The same for DataFileRead, with less to look up. */
+static pg_attribute_always_inline bool
+wt_wait_begin_usual_data_read(void)
+{
+	return likely(wt_book.data_read != NULL) &&
+		   wt_wait_open_usual(wt_book.data_read, wt_book.data_read_entry);
 }
 
 /* The same for ClientRead, whose state the event alone does not tell.  Its gate is another. */
@@ -89,10 +97,11 @@ wt_wait_begin_usual_client_read(void)
 {
 	if (unlikely(wt_owner.current->in_execution) || unlikely(debug_query_string != NULL))
 		return false;
-	if (wt_in_transaction())
+	if (unlikely(wt_in_transaction()))
 		return wt_wait_begin_usual(wt_key(WAIT_EVENT_CLIENT_READ, WT_STATE_IDLE_IN_TRANSACTION) |
 								   WT_TAG_UNUSUAL);
-	return likely(wt_book.client_read != NULL) && wt_wait_open_usual(wt_book.client_read);
+	return likely(wt_book.client_read != NULL) &&
+		   wt_wait_open_usual(wt_book.client_read, wt_book.client_read_entry);
 }
 
 /*
@@ -106,11 +115,13 @@ static pg_attribute_always_inline bool
 wt_wait_end_usual(void)
 {
 	WtSharedCurrent *current = wt_owner.current;
-	uint64 now_ns = wt_clock_counter_ns();
-	uint64 duration_ns = now_ns - current->start_ns;
-	WtSharedCell *cell = current->cell;
+	uint64 duration_ns;
+	WtSharedCell *cell;
 	WtSharedEntry *entry;
 
+	wt_book_announce_end(current);
+	duration_ns = wt_clock_counter_ns() - current->start_ns;
+	cell = current->cell;
 	pg_compiler_barrier();
 	if (unlikely(pg_atomic_read_u32(&current->poked) != 0) ||
 		unlikely(!wt_current_is_open(current)) || unlikely(duration_ns >= cell->usual_below_ns))

@@ -72,9 +72,10 @@ extern void wt_session_init(void);
 /* The sums of a cell; or a statement's Running time, with its executions for calls. */
 typedef struct WtTallyLine
 {
-	uint16 place;	   /* the same in every tally of a generation */
-	uint8 application; /* an index into the tally's */
-	bool is_text_hash; /* else "statement" is a query id, or zero for no statement */
+	uint16 place;			  /* the same in every tally of a generation */
+	uint8 application;		  /* an index into the tally's */
+	bool is_text_hash : 1;	  /* else "statement" is a query id, or zero for no statement */
+	bool lacks_open_wait : 1; /* its length is not known, so an earlier tally may have had more */
 	WtKey key;
 	uint64 statement;
 	WtCount count;
@@ -142,10 +143,15 @@ typedef struct WtTallyRequest
 	bool with_shares;
 } WtTallyRequest;
 
-/* How long the open wait has lasted, as the slot will count it. */
+/*
+ * How long the open wait has lasted at least, as the slot will count it.  "until_ns" must be from
+ * before "current" was copied.
+ */
 static inline uint64
 wt_open_wait_ns(const WtSharedCurrent *current, uint64 reset_seen_ns, uint64 until_ns)
 {
+	if (wt_current_is_ending(current))
+		return 0;
 	if (current->paused_ns != 0)
 		until_ns = Min(until_ns, current->paused_ns);
 	return wt_clock_elapsed(Max(current->start_ns, reset_seen_ns), until_ns);

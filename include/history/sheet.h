@@ -16,8 +16,6 @@
 #include "history/file_owners.h"
 #include "history/sheet_notes.h"
 
-#define WT_LANES 16
-
 /* Line i is lane i's for waits without a relation.  The others are for any lane. */
 #define WT_SHEET_LINES 256
 

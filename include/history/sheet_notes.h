@@ -12,6 +12,7 @@
 
 #include "core/owner.h"
 
+#define WT_LANES 16
 #define WT_SHORTCUTS 512
 
 /* One relation's share of one event's waits. */
@@ -28,8 +29,7 @@ typedef struct WtSharedLine
 
 typedef struct WtSharedLane
 {
-	WtSharedLine *line;	 /* NULL until it first turns */
-	const WtCount *sums; /* of the event's entry; only for the owner */
+	WtSharedLine *line; /* NULL until it first turns */
 	uint32 turns;
 } WtSharedLane;
 
@@ -39,16 +39,16 @@ typedef struct WtShortcut
 	WtSharedLine *line;
 } WtShortcut;
 
-/* Process-local, and written only by sheet.c and the functions below. */
-typedef struct WtLastCall
+/* All that the owner needs to turn a lane, so that no load has to wait for another. */
+typedef struct WtOwnLane
 {
-	int fd;
-	uint32 event; /* WT_NO_CALL if the next call must turn its lane in any case */
-} WtLastCall;
+	WtSharedLane *shared;
+	WtSharedLine *line;	 /* the same as there */
+	const WtCount *sums; /* of the event's entry */
+} WtOwnLane;
 
-#define WT_NO_CALL PG_UINT32_MAX
-
-extern WT_HIDDEN WtLastCall wt_last_call;
+/* Process-local, and written only by sheet.c and the functions below. */
+extern WT_HIDDEN WtOwnLane wt_own_lanes[WT_LANES]; /* first those of data files, by event */
 extern WT_HIDDEN WtShortcut wt_shortcuts[WT_SHORTCUTS];
 
 /* Before a call on a file, in any thread or process, and whatever the gate says. */
@@ -63,12 +63,6 @@ static inline bool
 wt_event_is_on_data_file(uint32 event)
 {
 	return event >= WAIT_EVENT_DATA_FILE_EXTEND && event <= WAIT_EVENT_DATA_FILE_WRITE;
-}
-
-static inline bool
-wt_sheet_is_last_call(int fd, uint32 event)
-{
-	return likely(fd == wt_last_call.fd) && likely(event == wt_last_call.event);
 }
 
 static inline uint64
@@ -91,9 +85,9 @@ wt_count_less(WtCount count, WtCount less)
 
 /* Give the lane's next waits to this line.  The barriers pair with copy_lane() in sheet_copy.c. */
 static pg_attribute_always_inline void
-wt_lane_turn_to(WtSharedLine *line)
+wt_lane_turn_to(WtOwnLane *lane, WtSharedLine *line)
 {
-	WtSharedLane *lane = line->lane;
+	WtSharedLane *shared = lane->shared;
 	WtSharedLine *left = lane->line;
 	WtCount sums = *lane->sums;
 
@@ -101,9 +95,9 @@ wt_lane_turn_to(WtSharedLine *line)
 	left->left_version = wt_owner.current->version;
 	line->mark = wt_count_less(sums, line->count);
 	pg_write_barrier();
-	lane->line = line;
+	lane->line = shared->line = line;
 	pg_write_barrier();
-	lane->turns++;
+	shared->turns++;
 	pg_write_barrier();
 }
 
@@ -114,15 +108,16 @@ wt_lane_turn_to(WtSharedLine *line)
 static pg_attribute_always_inline bool
 wt_sheet_note_usual_call(int fd, uint32 event)
 {
-	const WtShortcut *shortcut;
+	const WtShortcut *shortcut = wt_shortcut_place(fd, event);
+	WtOwnLane *lane;
 
-	if (!wt_event_is_on_data_file(event) || wt_sheet_is_last_call(fd, event))
+	if (!wt_event_is_on_data_file(event))
 		return true;
-	shortcut = wt_shortcut_place(fd, event);
 	if (unlikely(shortcut->call != wt_sheet_call(fd, event)))
 		return false;
-	wt_lane_turn_to(shortcut->line);
-	wt_last_call = (WtLastCall){fd, event};
+	lane = &wt_own_lanes[event - WAIT_EVENT_DATA_FILE_EXTEND];
+	if (likely(shortcut->line != lane->line))
+		wt_lane_turn_to(lane, shortcut->line);
 	return true;
 }
 

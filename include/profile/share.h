@@ -12,7 +12,10 @@
 /* Call this whenever the slot's cells start afresh. */
 extern void wt_share_restart(void);
 
-/* Both account for the waits that have ended since either was last called. */
+/*
+ * Both account for the waits that have ended since either was last called, or the core set the
+ * baseline of the watched reads.  The first chooses the cells that wt_watch follows.
+ */
 extern void wt_share_skip(void);
 extern void wt_share_take(WtProfile *into);
 

@@ -15,6 +15,9 @@ typedef struct WtImport
 
 extern bool wt_imports_has(const char *symbol);
 
+/* False if another library, such as one from LD_PRELOAD, stands in for libc's function. */
+extern bool wt_imports_is_from_libc(const char *symbol);
+
 /* These return NULL, or a sentence that says what is wrong. */
 extern const char *wt_imports_rebind(const List *tables);
 extern const char *wt_imports_verify(void);

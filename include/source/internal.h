@@ -19,6 +19,10 @@
 #ifndef WT_SOURCE_INTERNAL_H
 #define WT_SOURCE_INTERNAL_H
 
+#include <sys/epoll.h>
+
+#include "storage/latch.h"
+
 #include "core/wait.h"
 #include "history/sheet_notes.h"
 #include "source/import_slots.h"
@@ -35,10 +39,33 @@ extern const char *wt_core_hook_install(void);
 extern const char *wt_wrappers_install(WtSource source);
 
 /* Each prepares its wrappers and returns their imports, which end with a null symbol. */
+extern const WtImport *wt_direct_wrappers_prepare(WtSource source);
 extern const WtImport *wt_sleep_wrappers_prepare(WtSource source);
 extern const WtImport *wt_file_wrappers_prepare(WtSource source);
 extern const WtImport *wt_stdio_wrappers_prepare(WtSource source);
 extern const WtImport *wt_wake_wrappers_prepare(void);
+
+/* The ordinary wrappers that direct_wrappers.c falls back on. */
+extern ssize_t wt_wrap_pread(int fd, void *buffer, size_t bytes, off_t offset);
+extern int wt_wrap_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events,
+							  int timeout);
+
+/* For an epoll_wait() that has returned anything; passes its result through. */
+extern int wt_end_poll(const struct epoll_event *events, int timeout, int result);
+
+/* The executable's only caller of epoll_wait() puts a WaitEvent in each. */
+static inline bool
+wt_poll_is_of_latch(const struct epoll_event *event)
+{
+	return ((const WaitEvent *) event->data.ptr)->events == WL_LATCH_SET;
+}
+
+/* Then the wait is over, and a trace has nothing to learn. */
+static inline bool
+wt_poll_found_socket(const struct epoll_event *events, long result)
+{
+	return likely(result == 1) && likely(!wt_poll_is_of_latch(events));
+}
 
 /* Between an epoll_wait() that saw the latch's descriptor and the read() that empties it. */
 extern bool wt_latch_read_expected;
@@ -59,18 +86,6 @@ wt_interrupted(long result)
 /* Out of line, and passing the result through, so that a wrapper needs to save nothing. */
 extern long wt_end_call_unusually(long result, bool final);
 
-static pg_attribute_always_inline long
-wt_end_usual_call(long result, bool final)
-{
-	return likely(final) && wt_wait_end_usual() ? result : wt_end_call_unusually(result, final);
-}
-
-/* Which call to make in place of a usual wait.  The last two must also do for a poked process. */
-#define WT_AT_SHUT_GATE(if_off, if_traced, otherwise) \
-	(!wt_gate_has(WT_GATE_OFF | WT_GATE_TRACE) ? (otherwise) : \
-	 wt_gate_is_shut(WT_GATE_OFF)			   ? (if_off) : \
-												 (if_traced))
-
 /* A wrapper that has no file passes a constant, so this takes no instruction. */
 #define WT_IS_FOR_FILE(fd) (!__builtin_constant_p(fd))
 
@@ -82,17 +97,12 @@ wt_end_usual_call(long result, bool final)
  *	fd			the file that it is for, or -1
  *	awaited		a WtAwaited
  *	note		a statement that tells a trace about the call
- *	if_traced	unusual_<name>(), which is defined here too and can time any call; or a
- *				function with a shorter way for traced processes, that falls back on it
- *
- * A call on the same data file and under the same event as the last is a wait, and has its
- * relation already.  For any other file, other_file_<name>() finds out both.
  *
  * A frame that is live across a system call costs a mispredicted return, so there is
  * only ever one.  With capture off there is none.
  */
-#define WT_WRAPPER_WITH(if_traced, type, name, real, parameters, arguments, applies, is_final, fd, \
-						awaited, note) \
+#define WT_WRAPPER_WITH(type, name, real, parameters, arguments, applies, is_final, fd, awaited, \
+						note) \
 	static pg_noinline type unusual_##name parameters \
 	{ \
 		uint32 event = wt_current_event(); \
@@ -112,37 +122,25 @@ wt_end_usual_call(long result, bool final)
 		wt_wait_end(is_final); \
 		return result; \
 	} \
-	static pg_noinline type other_file_##name parameters \
+	static type wrap_##name parameters \
 	{ \
 		uint32 event = wt_current_event(); \
 		type result; \
 \
-		if (unlikely(!(applies)) || unlikely(!wt_sheet_note_usual_call(fd, event)) || \
+		if (!wt_wait_gate_is_open(WT_GATE_OF_WAITS) || unlikely(!(applies)) || \
+			(WT_IS_FOR_FILE(fd) && !wt_sheet_note_usual_call(fd, event)) || \
 			unlikely(!wt_wait_begin_usual(event))) \
-			return event == 0 ? real arguments : unusual_##name arguments; \
+			return event == 0 || wt_gate_is_shut(WT_GATE_OFF) ? real arguments : \
+																unusual_##name arguments; \
 		result = real arguments; \
-		return (type) wt_end_usual_call((long) result, is_final); \
-	} \
-	static type wrap_##name parameters \
-	{ \
-		uint32 event; \
-		type result; \
-\
-		if (!wt_wait_gate_is_open(WT_GATE_OF_WAITS)) \
-			return WT_AT_SHUT_GATE(real arguments, if_traced arguments, unusual_##name arguments); \
-		event = wt_current_event(); \
-		if (WT_IS_FOR_FILE(fd) && unlikely(!wt_sheet_is_last_call(fd, event))) \
-			return other_file_##name arguments; \
-		if (unlikely(!WT_IS_FOR_FILE(fd) && !(applies)) || unlikely(!wt_wait_begin_usual(event))) \
-			return event == 0 ? real arguments : unusual_##name arguments; \
-		result = real arguments; \
-		return (type) wt_end_usual_call((long) result, is_final); \
+		if (unlikely(!(is_final))) \
+			return (type) wt_end_call_unusually((long) result, false); \
+		return wt_wait_end_usual() ? result : (type) wt_end_call_unusually((long) result, true); \
 	} \
 	extern int wt_no_such_variable
 
 #define WT_WRAPPER(type, name, real, parameters, arguments, applies, is_final, ...) \
-	WT_WRAPPER_WITH(unusual_##name, type, name, real, parameters, arguments, applies, is_final, \
-					-1, __VA_ARGS__)
+	WT_WRAPPER_WITH(type, name, real, parameters, arguments, applies, is_final, -1, __VA_ARGS__)
 
 /* Whether the process is traced, and the gate would otherwise be open for these bits. */
 static pg_attribute_always_inline bool

@@ -39,6 +39,7 @@ StaticAssertDecl(WT_SLOT_CELLS < WT_LOOKUP_SIZE &&
 				 "the lookup must have free places, and reach every cell");
 
 WT_HOT_DATA WtBook wt_book;
+uint16 wt_book_lookup[WT_LOOKUP_SIZE];
 
 /* From a statement's id to its index plus one, by open addressing. */
 static uint16 statement_lookup[WT_LOOKUP_SIZE];
@@ -46,12 +47,25 @@ static uint16 statement_lookup[WT_LOOKUP_SIZE];
 /* No earlier cell is the current statement's, if that is provisional. */
 static uint32 first_provisional_cell;
 
+/* Where the lookup has this tag's cell; or else the free place for it. */
+static inline uint32
+find_place(uint64 tag)
+{
+	uint32 place = wt_book_place(tag);
+
+	while (wt_book_lookup[place] != 0 && unlikely(wt_book_cell_at(place)->tag != tag))
+		place = (place + 1) % WT_LOOKUP_SIZE;
+	return place;
+}
+
 /* Statements */
 
 static void
 make_current(WtSharedSlot *slot, uint32 index, uint64 running_ns)
 {
 	WtSharedStatement *statement = &slot->statements[index];
+	uint64 tag = (uint64) index << WT_TAG_STATEMENT_SHIFT;
+	uint32 place = find_place(tag | WAIT_EVENT_DATA_FILE_READ);
 
 	statement->running_mark_ns = running_ns - statement->running_ns;
 
@@ -60,7 +74,8 @@ make_current(WtSharedSlot *slot, uint32 index, uint64 running_ns)
 	slot->statement = (slot->statement | (WT_STATEMENT_CHANGE - 1)) + 1 + index;
 	pg_write_barrier();
 	wt_book.statement = statement;
-	wt_book.statement_tag = (uint64) index << WT_TAG_STATEMENT_SHIFT;
+	wt_book.statement_tag = tag;
+	wt_book.data_read = wt_book_lookup[place] != 0 ? wt_book_cell_at(place) : NULL;
 }
 
 static void
@@ -169,8 +184,8 @@ forget_statements(WtSharedSlot *slot, uint64 running_ns)
 	slot->ncells = first_provisional_cell = 1;
 
 	memset(statement_lookup, 0, sizeof(statement_lookup));
-	memset(wt_book.lookup, 0, sizeof(wt_book.lookup));
-	wt_book.client_read = NULL;
+	memset(wt_book_lookup, 0, sizeof(wt_book_lookup));
+	wt_book.client_read = wt_book.data_read = NULL;
 }
 
 bool
@@ -256,21 +271,28 @@ find_or_add_cell(WtKey key, bool usual)
 	WtState state = wt_key_state(key);
 	uint64 tag = (state != WT_STATE_IDLE ? wt_book.statement_tag : TAG_NO_STATEMENT) | key |
 				 (usual ? 0 : WT_TAG_UNUSUAL);
-	uint32 place = wt_book_place(tag);
+	uint32 place = find_place(tag);
 	WtSharedEntry *entry;
 	WtSharedCell *cell;
 
-	for (; wt_book.lookup[place] != 0; place = (place + 1) % WT_LOOKUP_SIZE)
-		if (wt_book_cell_at(place)->tag == tag)
-			return wt_book_cell_at(place);
+	if (wt_book_lookup[place] != 0)
+		return wt_book_cell_at(place);
 
 	entry = find_entry(slot, key);
 	if (entry == NULL)
 		return NULL;
 	cell = add_cell(slot, tag, entry);
-	wt_book.lookup[place] = (char *) cell - wt_book.cells;
-	if (key == wt_key(WAIT_EVENT_CLIENT_READ, WT_STATE_IDLE))
+	wt_book_lookup[place] = (char *) cell - wt_book.cells;
+	if (cell->tag == (wt_book.statement_tag | WAIT_EVENT_DATA_FILE_READ))
+	{
+		wt_book.data_read = cell;
+		wt_book.data_read_entry = entry;
+	}
+	else if (wt_tag_key(cell->tag) == wt_key(WAIT_EVENT_CLIENT_READ, WT_STATE_IDLE))
+	{
 		wt_book.client_read = cell;
+		wt_book.client_read_entry = entry;
+	}
 	return cell;
 }
 

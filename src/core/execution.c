@@ -83,7 +83,7 @@ static struct
 static inline void
 await_message_end(void)
 {
-	if (tracker.end_awaited || unlikely(MessageContext == NULL))
+	if (unlikely(tracker.end_awaited) || unlikely(MessageContext == NULL))
 		return;
 	tracker.end_awaited = true;
 	MemoryContextRegisterResetCallback(MessageContext, &tracker.end_callback);
@@ -157,8 +157,9 @@ begin_execution(void)
 {
 	if (unlikely(wt_execution.phase != WT_PHASE_NONE))
 		end_execution(wt_boundary_ns());
-	if (unlikely(wt_watch_version(wt_owner.current) != wt_watch.version))
+	if (unlikely(wt_watch_version() != wt_watch.version))
 		wt_listeners[WT_LISTENER_SLOW].execution_begins();
+	*wt_watch.reads_baseline = *wt_watch.reads;
 	wt_execution = (WtExecution){.phase = WT_PHASE_PREPARING,
 								 .joined = tracker.joining,
 								 .number = ++tracker.last_number,
@@ -188,8 +189,8 @@ identify(int64 queryid, WtStatementText text, bool is_new)
 		wt_book_name_statement(queryid, userid);
 		wt_execution_declare(queryid, text);
 	}
-	else if ((wt_book.statement->queryid != queryid || wt_book.statement->userid != userid ||
-			  unlikely(!wt_book.reusable)) &&
+	else if ((unlikely(wt_book.statement->queryid != queryid) ||
+			  unlikely(wt_book.statement->userid != userid) || unlikely(!wt_book.reusable)) &&
 			 wt_book_find_statement(queryid, userid))
 		wt_execution_declare(queryid, text);
 	wt_execution.queryid = queryid;
@@ -261,13 +262,14 @@ static pg_attribute_always_inline void
 set_running(Portal portal, bool commits)
 {
 	/* A portal that returns no rows is run to its end, and may be dropped on the way. */
-	wt_execution.portal = portal->visible && portal->strategy != PORTAL_MULTI_QUERY ? portal : NULL;
+	wt_execution.portal =
+		likely(portal->visible) && likely(portal->strategy != PORTAL_MULTI_QUERY) ? portal : NULL;
 	wt_execution.phase = WT_PHASE_RUNNING;
 	wt_execution.executed = true;
 	tracker.ready_query = NULL;
 	wt_gate_set(WT_GATE_NESTED, true);
 	WT_TELL_LISTENING(execution_runs, &wt_execution);
-	if (!portal->visible && !commits && return_matters() && !tracker.drop_awaited)
+	if (unlikely(!portal->visible) && !commits && return_matters() && !tracker.drop_awaited)
 	{
 		tracker.drop_awaited = true;
 		MemoryContextRegisterResetCallback(portal->portalContext, &tracker.drop_callback);
@@ -343,33 +345,21 @@ wt_execution_parsed(int64 queryid, WtStatementText text)
 static pg_attribute_always_inline bool
 is_in_clients_portal(void)
 {
-	return ActivePortal != NULL && debug_query_string != NULL &&
-		   (ActivePortal->name[0] == '\0' ||
+	return likely(ActivePortal != NULL) && likely(debug_query_string != NULL) &&
+		   (likely(ActivePortal->name[0] == '\0') ||
 			strcmp(ActivePortal->sourceText, debug_query_string) == 0);
 }
 
 static pg_attribute_always_inline bool
 is_top_level(const QueryDesc *query)
 {
-	return wt_execution_is_tracked() && !wt_gate_has(WT_GATE_NESTED) && is_in_clients_portal() &&
-		   query->sourceText == ActivePortal->sourceText;
+	return wt_execution_is_tracked() && likely(!wt_gate_has(WT_GATE_NESTED)) &&
+		   is_in_clients_portal() && likely(query->sourceText == ActivePortal->sourceText);
 }
 
-/*
- * Bind starts the executor of a plain SELECT, and Execute that of all else.  This need
- * not claim the message: a run that follows in it will, as will any wait or error.
- */
-WT_HOT void
-wt_execution_executor_starts(const QueryDesc *query)
+static pg_attribute_always_inline void
+start_top_level(const QueryDesc *query)
 {
-	if (unlikely(!is_top_level(query)))
-	{
-		/* Ours was freed unseen, and this one has its address. */
-		if (query == tracker.ready_query)
-			tracker.ready_query = NULL;
-		wt_execution_notice((int64) query->plannedstmt->queryId);
-		return;
-	}
 	meet_statement((int64) query->plannedstmt->queryId,
 				   WT_TEXT_OF(query->sourceText, query->plannedstmt));
 	count_execution();
@@ -377,6 +367,25 @@ wt_execution_executor_starts(const QueryDesc *query)
 	wt_execution.portal = ActivePortal;
 	tracker.ready_query = query;
 	WT_TELL_LISTENING(execution_rests, &wt_execution);
+}
+
+/*
+ * Bind starts the executor of a plain SELECT, and Execute that of all else.  This need
+ * not claim the message: a run that follows in it will, as will any wait or error.
+ */
+WT_USUAL void
+wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next)
+{
+	if (likely(is_top_level(query)))
+		start_top_level(query);
+	else
+	{
+		/* Ours was freed unseen, and this one has its address. */
+		if (query == tracker.ready_query)
+			tracker.ready_query = NULL;
+		wt_execution_notice((int64) query->plannedstmt->queryId);
+	}
+	next(query, flags);
 }
 
 /* It may be that of a portal which was started, and counted, earlier. */
@@ -390,13 +399,14 @@ meet_other_query(const QueryDesc *query)
 	tracker.ready_query = query;
 }
 
-WT_HOT void
-wt_execution_executor_runs(const QueryDesc *query)
+WT_USUAL void
+wt_execution_executor_runs(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 {
-	if (unlikely(query != tracker.ready_query || wt_current_is_open(wt_owner.current)))
+	if (unlikely(query != tracker.ready_query) || unlikely(wt_current_is_open(wt_owner.current)))
 		meet_other_query(query);
 	if (likely(query == tracker.ready_query))
 		set_running(ActivePortal, false);
+	next(WT_EXECUTOR_RUN_ARGS);
 }
 
 void
@@ -450,14 +460,14 @@ finish_setting_up(void)
 		wt_execution_set_capturing(true);
 }
 
-WT_HOT void
+WT_USUAL void
 wt_execution_transaction_ended(void)
 {
 	wt_owner.current->transaction_executions = 0;
 
 	/* After a query's rows the clean-up is slight, so only listeners need wait for Sync's end. */
-	if (wt_execution.phase == WT_PHASE_RETURNED && wt_execution.portal != NULL &&
-		!wt_gate_has(WT_GATE_LISTENERS) && !wt_current_is_open(wt_owner.current))
+	if (likely(wt_execution.phase == WT_PHASE_RETURNED) && likely(wt_execution.portal != NULL) &&
+		likely(!wt_gate_has(WT_GATE_LISTENERS)) && likely(!wt_current_is_open(wt_owner.current)))
 		end_execution(wt_boundary_set());
 	else if (wt_execution.phase != WT_PHASE_NONE)
 	{
@@ -477,7 +487,8 @@ static pg_attribute_always_inline void
 end_message_of_execution(bool failed)
 {
 	Portal portal = wt_execution.portal;
-	uint64 now_ns = wt_execution.phase == WT_PHASE_RUNNING ? set_returned() : wt_boundary_set();
+	uint64 now_ns =
+		likely(wt_execution.phase == WT_PHASE_RUNNING) ? set_returned() : wt_boundary_set();
 
 	if (unlikely(failed))
 	{
@@ -487,19 +498,20 @@ end_message_of_execution(bool failed)
 		wt_execution.failed = true;
 		end_execution(now_ns);
 	}
-	else if (tracker.claimed && portal != NULL && unlikely(!portal->atEnd))
+	else if (likely(tracker.claimed) && likely(portal != NULL) && unlikely(!portal->atEnd))
 	{
 		wt_execution.phase = WT_PHASE_READY;
 		tracker.ready_query = portal->queryDesc;
 		wt_listeners[WT_LISTENER_SLOW].portal_suspended(portal);
 		WT_TELL_LISTENING(execution_rests, &wt_execution);
 	}
-	else if ((tracker.in_block && wt_execution.phase == WT_PHASE_RETURNED) || !wt_in_transaction())
+	else if ((unlikely(tracker.in_block) && wt_execution.phase == WT_PHASE_RETURNED) ||
+			 unlikely(!wt_in_transaction()))
 		end_execution(now_ns);
 }
 
 /* It must not raise an error, nor link itself again. */
-static WT_HOT void
+static WT_USUAL void
 end_message(void *arg)
 {
 	bool failed = error_context_stack == NULL;

@@ -134,6 +134,19 @@ describe_open_wait(void)
 	wait.lock_mode = NoLock;
 }
 
+/* The call has returned.  Until the wait is booked or goes on, readers take it to end here. */
+static void
+pause_wait(void)
+{
+	wt_book_announce_end(wt_owner.current);
+
+	/* A poke may be to say that the counter has been given up. */
+	wait.end_ns =
+		wt_owner_is_poked() ? wt_owner_reread_clock(wait.start_ns) : wt_owner_now(wait.start_ns);
+	pg_compiler_barrier();
+	wt_owner.current->paused_ns = wait.end_ns;
+}
+
 static void
 finish(void)
 {
@@ -160,7 +173,7 @@ wt_wait_settle(void)
 	if (!wt_gate_has(WT_GATE_UNUSUAL_WAIT))
 		describe_open_wait();
 	if (wt_owner.current->paused_ns == 0)
-		wait.end_ns = wt_owner_now(wait.start_ns);
+		pause_wait();
 	finish();
 	wt_busy_end(was_busy);
 }
@@ -193,7 +206,7 @@ open_wait(WtKey key, bool usual, WtAwaited awaited)
 	cell = wt_book_find_cell(key, usual);
 	wt_gate_set(WT_GATE_UNUSUAL_WAIT, true);
 	wait.start_ns = wt_owner_now(wt_boundary_ns());
-	wt_book_open(wt_owner.current, cell, wait.start_ns);
+	wt_book_open(wt_owner.current, cell, cell->entry, wait.start_ns);
 	return true;
 }
 
@@ -210,7 +223,7 @@ begin_any_wait(uint32 event, WtAwaited awaited)
 	(void) wt_busy_begin();
 	key = key_of(event, &usual);
 	if (unlikely(wt_owner.current->paused_ns != 0) && continues_paused_wait(key))
-		wt_owner.current->paused_ns = 0;
+		wt_owner.current->paused_ns = wt_owner.current->ending_version = 0;
 	else
 	{
 		if (unlikely(wt_current_is_waiting(wt_owner.current)))
@@ -269,17 +282,13 @@ end_any_wait(bool final)
 	(void) wt_busy_begin();
 	if (!wt_gate_has(WT_GATE_UNUSUAL_WAIT))
 		describe_open_wait();
-
-	/* A poke may be to say that the counter has been given up. */
-	wait.end_ns =
-		wt_owner_is_poked() ? wt_owner_reread_clock(wait.start_ns) : wt_owner_now(wait.start_ns);
+	pause_wait();
 	final = final && !will_be_resumed();
 	if (final)
 		finish();
 	else
 	{
 		witness = pause_witness();
-		wt_owner.current->paused_ns = wait.end_ns;
 		wt_gate_set(WT_GATE_UNUSUAL_WAIT, true);
 		WT_TELL(told, wait_paused, &wait);
 	}

@@ -5,10 +5,10 @@
  * Each nanosecond and each call must get into exactly one interval.  So the worker
  * remembers how much of each line it has recorded, and records the rest.
  *
- * A line can shrink, since time in progress is a guess: a wait may have ended a moment
- * before the tally, Running time may turn out to be the next statement's, and a reset
- * moves the rest of a wait to the next generation.  What was recorded too much is then
- * a debt, which is taken off the next growth of the same event and backend type.
+ * A line can shrink, since time in progress is a guess: Running time may turn out to be
+ * the next statement's, or the start of a wait, and a reset moves the rest of a wait to
+ * the next generation.  What was recorded too much is then a debt, which is taken off the
+ * next growth of the same event and backend type.
  */
 #include "postgres.h"
 
@@ -197,7 +197,7 @@ note_shrunken_lines(Recorded *recorded, WtTally tally, uint64 debtor)
 	{
 		uint64 *before = words_at(&recorded->lines, 2 * (size_t) line->place, 2);
 
-		if (unlikely(line->count.total_ns < before[1]))
+		if (unlikely(line->count.total_ns < before[1]) && !line->lacks_open_wait)
 		{
 			add_debt(&recorded->debts, debtor | line->key, before[1] - line->count.total_ns);
 			before[1] = line->count.total_ns;

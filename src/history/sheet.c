@@ -6,7 +6,7 @@
  * which each hold one relation's share of one lane.  No wait is counted here.  Instead, a lane
  * is turned to a line before a wait, and from then on all that the event's entry in the slot
  * gains is that line's.  So the lines of a lane always add up to its event, a wait in progress
- * has its relation, and a run of reads from one file costs a comparison each.
+ * has its relation, and a run of reads from one file costs two comparisons each.
  *
  * A line's count only grows.  Once the worker has recorded it, the line can go to another
  * relation, and count on from there.  If none is free, the wait is left without a relation.
@@ -27,14 +27,14 @@
 #define CANDIDATES 24
 
 WtSharedSheet *wt_sheets;
-WT_HOT_DATA WtLastCall wt_last_call = {.event = WT_NO_CALL};
+WT_HOT_DATA WtOwnLane wt_own_lanes[WT_LANES];
 WtShortcut wt_shortcuts[WT_SHORTCUTS];
 
 const uint32 wt_lane_events[WT_LANES] = {
-	WAIT_EVENT_DATA_FILE_READ,			 WAIT_EVENT_DATA_FILE_WRITE,
 	WAIT_EVENT_DATA_FILE_EXTEND,		 WAIT_EVENT_DATA_FILE_FLUSH,
-	WAIT_EVENT_DATA_FILE_PREFETCH,		 WAIT_EVENT_DATA_FILE_SYNC,
-	WAIT_EVENT_DATA_FILE_IMMEDIATE_SYNC, WAIT_EVENT_DATA_FILE_TRUNCATE,
+	WAIT_EVENT_DATA_FILE_IMMEDIATE_SYNC, WAIT_EVENT_DATA_FILE_PREFETCH,
+	WAIT_EVENT_DATA_FILE_READ,			 WAIT_EVENT_DATA_FILE_SYNC,
+	WAIT_EVENT_DATA_FILE_TRUNCATE,		 WAIT_EVENT_DATA_FILE_WRITE,
 	PG_WAIT_LOCK | LOCKTAG_RELATION,	 PG_WAIT_LOCK | LOCKTAG_RELATION_EXTEND,
 	PG_WAIT_LOCK | LOCKTAG_PAGE,		 PG_WAIT_LOCK | LOCKTAG_TUPLE,
 	PG_WAIT_LOCK | LOCKTAG_TRANSACTION,
@@ -65,7 +65,6 @@ forget_shortcuts(void)
 	if (has_shortcuts)
 		memset(wt_shortcuts, 0, sizeof(wt_shortcuts));
 	has_shortcuts = false;
-	wt_last_call.event = WT_NO_CALL;
 }
 
 /* The barriers that publish a sheet, a lane or a line pair with those of wt_sheet_copy(). */
@@ -175,8 +174,8 @@ turn(uint32 event, uint64 id)
 		line = &sheet->lines[index];
 
 	entry = find_entry(event);
-	lane->sums = entry != NULL ? &entry->count : &nothing;
-	wt_lane_turn_to(line);
+	wt_own_lanes[index] = (WtOwnLane){lane, lane->line, entry != NULL ? &entry->count : &nothing};
+	wt_lane_turn_to(&wt_own_lanes[index], line);
 	return entry != NULL ? line : NULL;
 }
 
@@ -205,17 +204,15 @@ wt_sheet_note_call(int fd, uint32 event)
 		event, descriptor->valid && descriptor->is_relation ? id_of_file(descriptor->relation) : 0);
 	if (line != NULL)
 	{
+		Assert(wt_lane_events[event - WAIT_EVENT_DATA_FILE_EXTEND] == event);
 		*wt_shortcut_place(fd, event) = (WtShortcut){wt_sheet_call(fd, event), line};
 		has_shortcuts = true;
 	}
-	wt_last_call = (WtLastCall){fd, event};
 }
 
 void
 wt_sheet_note_close(int fd)
 {
-	if (wt_last_call.fd == fd)
-		wt_last_call.event = WT_NO_CALL;
 	for (uint32 event = WAIT_EVENT_DATA_FILE_EXTEND;
 		 has_shortcuts && wt_event_is_on_data_file(event); event++)
 		if (wt_shortcut_place(fd, event)->call == wt_sheet_call(fd, event))

@@ -26,7 +26,7 @@
 #include "history/slow.h"
 #include "profile/share.h"
 
-/* No version is odd when an execution begins. */
+/* wt_watch_version() is never odd. */
 #define NO_VERSION 1
 
 typedef struct WtSharedSlowMailbox
@@ -40,8 +40,6 @@ typedef struct WtSharedSlow
 	pg_atomic_uint32 losses;
 	WtSharedSlowMailbox mailboxes[FLEXIBLE_ARRAY_MEMBER]; /* by slot */
 } WtSharedSlow;
-
-static const uint64 no_calls = 0;
 
 static WtSharedSlow *shared;
 static int min_duration_ms = 1000;
@@ -292,9 +290,7 @@ execution_begins(void)
 	wt_share_skip();
 	if (unlikely(has_notes))
 		clear_notes();
-	wt_watch.idle_calls =
-		wt_book.client_read != NULL ? &wt_book.client_read->count.calls : &no_calls;
-	wt_watch.version = wt_watch_version(wt_owner.current);
+	wt_watch.version = wt_watch_version();
 
 	/* Only here can we tell that an execution goes on with an earlier portal. */
 	if (wt_slow_parts_begin())
@@ -431,7 +427,6 @@ wt_slow_init(void)
 	};
 	struct config_string *setting = WT_SETTING_AS(string, wt_find_setting("application_name"));
 
-	wt_watch.idle_calls = &no_calls;
 	use_notes();
 	wt_shared_add(&area);
 	wt_listener_register(WT_LISTENER_SLOW, &listener);

@@ -162,11 +162,13 @@ take_cells(const WtSharedSlot *slot, uint32 ncells, uint32 nstatements,
 		if (tag >> WT_TAG_STATEMENT_SHIFT >= nstatements)
 			continue;
 		sums = wt_slot_copy_cell(slot, cell);
+		*line = taken.lines[tag >> WT_TAG_STATEMENT_SHIFT];
 		if (wt_current_is_open(current) && current->cell == cell &&
 			current->cell_before.calls == sums.calls)
+		{
 			sums.total_ns += wt_open_wait_ns(current, taken.head.reset_seen_ns, until_ns);
-
-		*line = taken.lines[tag >> WT_TAG_STATEMENT_SHIFT];
+			line->lacks_open_wait = wt_current_is_ending(current);
+		}
 		line->place = PLACE_OF_CELL(i);
 		line->key = wt_tag_key(tag);
 		line->count = (WtCount){sums.calls, sums.total_ns};

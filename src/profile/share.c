@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "core/book.h"
+#include "core/execution.h"
 #include "profile/share.h"
 
 typedef struct Baseline
@@ -18,16 +19,12 @@ typedef struct Baseline
 } Baseline;
 
 static WT_HOT_DATA uint32 ncells;  /* that have a baseline */
-static WT_HOT_DATA uint32 version; /* the slot's, when the baselines were last right */
+static WT_HOT_DATA uint32 version; /* wt_watch_version() when the baselines were last right */
 static Baseline baselines[WT_SLOT_CELLS];
 static uint16 first_cells[WT_SLOT_STATEMENTS];
 
-/* Each wait adds two to the version.  One that is still open is not in its cell yet. */
-static inline uint32
-closed_version(void)
-{
-	return wt_owner.current->version & ~1U;
-}
+/* What the watch points to in place of a cell that there is not. */
+static WT_HOT_DATA WtCount no_waits;
 
 static inline void
 add_new_cells(const WtSharedSlot *slot)
@@ -44,6 +41,16 @@ add_new_cells(const WtSharedSlot *slot)
 	}
 }
 
+static void
+watch_cells(const WtSharedCell *idle, const WtSharedCell *reads)
+{
+	wt_watch.idle = idle != NULL ? &idle->count : &no_waits;
+	wt_watch.reads = reads != NULL ? &reads->count : &no_waits;
+	wt_watch.reads_baseline =
+		reads != NULL ? &baselines[reads - wt_owner.slot->cells].count : &no_waits;
+	version = wt_watch_version();
+}
+
 /* Cell 0 is the only one that keeps its count. */
 void
 wt_share_restart(void)
@@ -51,38 +58,38 @@ wt_share_restart(void)
 	memset(first_cells, 0, sizeof(first_cells));
 	baselines[0].count = wt_owner.slot->cells[0].count;
 	ncells = 1;
-	version = closed_version();
+	watch_cells(NULL, NULL);
 }
 
 /* Returns what the cell's waits have added to the version. */
 static inline uint32
 skip_cell(const WtSharedSlot *slot, uint32 index)
 {
-	uint32 calls = slot->cells[index].count.calls - baselines[index].count.calls;
+	const WtCount *count = &slot->cells[index].count;
+	uint32 calls = count->calls - baselines[index].count.calls;
 
-	baselines[index].count = slot->cells[index].count;
-	return 2 * calls;
+	baselines[index].count = *count;
+	return count == wt_watch.idle || count == wt_watch.reads ? 0 : 2 * calls;
 }
 
 /*
- * This follows every execution that has waited, so it must not visit all cells.  The version
+ * This follows many an execution that has waited, so it must not visit all cells.  The version
  * tells how many waits there are to find, and nearly always they are the last statement's.
  */
 WT_HOT void
 wt_share_skip(void)
 {
 	const WtSharedSlot *slot = wt_owner.slot;
-	uint32 missing = closed_version() - version;
+	uint32 missing = wt_watch_version() - version;
 
-	version += missing;
 	add_new_cells(slot);
-	if (wt_book.client_read != NULL)
-		missing -= skip_cell(slot, wt_book.client_read - slot->cells);
+	*wt_watch.reads_baseline = *wt_watch.reads;
 	for (uint32 i = first_cells[WT_STATEMENT_INDEX(slot->statement)]; missing != 0 && i != 0;
 		 i = baselines[i].next_cell)
 		missing -= skip_cell(slot, i);
 	for (uint32 i = ncells; missing != 0 && i > 0; i--)
 		missing -= skip_cell(slot, i - 1);
+	watch_cells(wt_book.client_read, wt_book.data_read);
 }
 
 static void
@@ -97,7 +104,7 @@ wt_share_take(WtProfile *into)
 {
 	const WtSharedSlot *slot = wt_owner.slot;
 
-	version = closed_version();
+	version = wt_watch_version();
 	add_new_cells(slot);
 	for (uint32 i = 0; i < ncells; i++)
 	{

@@ -31,8 +31,7 @@ static int (*real_io_uring_wait_cqes)(void *, void *, unsigned int, void *, void
  * WT_WRAPPER(), and also watch_<name>() for use beside the core hook.  The last three
  * arguments are those of wt_note_transfer(), and can use "result".
  */
-#define FILE_WRAPPER_WITH(if_traced, type, name, real, parameters, arguments, applies, is_final, \
-						  fd, ...) \
+#define FILE_WRAPPER(type, name, real, parameters, arguments, applies, is_final, fd, ...) \
 	static type watch_##name parameters \
 	{ \
 		uint32 event; \
@@ -45,27 +44,8 @@ static int (*real_io_uring_wait_cqes)(void *, void *, unsigned int, void *, void
 		wt_note_transfer(fd, __VA_ARGS__); \
 		return result; \
 	} \
-	WT_WRAPPER_WITH(if_traced, type, name, real, parameters, arguments, applies, is_final, fd, \
+	WT_WRAPPER_WITH(type, name, real, parameters, arguments, applies, is_final, fd, \
 					(WtAwaited){0}, wt_note_transfer(fd, __VA_ARGS__))
-
-#define FILE_WRAPPER(type, name, ...) FILE_WRAPPER_WITH(unusual_##name, type, name, __VA_ARGS__)
-
-/* The same for a call that reads data files, which has a shorter way into a trace. */
-#define DATA_READ_WRAPPER(name, real, parameters, arguments) \
-	static WT_HOT ssize_t traced_##name parameters; \
-	static WT_HOT ssize_t other_file_##name parameters; \
-	FILE_WRAPPER_WITH(traced_##name, ssize_t, name, real, parameters, arguments, IS_IO, true, fd, \
-					  offset, result); \
-	static pg_noinline ssize_t traced_##name parameters \
-	{ \
-		if (!wt_only_traced(WT_GATE_OF_WAITS) || \
-			wt_current_event() != WAIT_EVENT_DATA_FILE_READ || \
-			!wt_sheet_note_usual_call(fd, WAIT_EVENT_DATA_FILE_READ) || \
-			!wt_wait_begin_usual(WAIT_EVENT_DATA_FILE_READ)) \
-			return unusual_##name arguments; \
-		return wt_trace_end_data_file_read(fd, offset, real arguments); \
-	} \
-	extern int wt_no_such_variable
 
 /*
  * The word stays set while an error raised inside a wait is logged, and while a
@@ -117,19 +97,24 @@ wrap_read_chk(int fd, void *buffer, size_t bytes, size_t buffer_size)
 #define watch_read watch_file_read
 #define watch_read_chk watch_file_read_chk
 
-static WT_HOT ssize_t wrap_pread(int fd, void *buffer, size_t bytes, off_t offset);
+FILE_WRAPPER(ssize_t, pread, pread, (int fd, void *buffer, size_t bytes, off_t offset),
+			 (fd, buffer, bytes, offset), IS_IO, true, fd, offset, result);
 
-DATA_READ_WRAPPER(pread, pread, (int fd, void *buffer, size_t bytes, off_t offset),
-				  (fd, buffer, bytes, offset));
+ssize_t
+wt_wrap_pread(int fd, void *buffer, size_t bytes, off_t offset)
+{
+	return wrap_pread(fd, buffer, bytes, offset);
+}
 
-DATA_READ_WRAPPER(pread_chk, real_pread_chk,
-				  (int fd, void *buffer, size_t bytes, off_t offset, size_t buffer_size),
-				  (fd, buffer, bytes, offset, buffer_size));
+FILE_WRAPPER(ssize_t, pread_chk, real_pread_chk,
+			 (int fd, void *buffer, size_t bytes, off_t offset, size_t buffer_size),
+			 (fd, buffer, bytes, offset, buffer_size), IS_IO, true, fd, offset, result);
 
-DATA_READ_WRAPPER(preadv, preadv, (int fd, const struct iovec *vectors, int count, off_t offset),
-				  (fd, vectors, count, offset));
+FILE_WRAPPER(ssize_t, preadv, preadv,
+			 (int fd, const struct iovec *vectors, int count, off_t offset),
+			 (fd, vectors, count, offset), IS_IO, true, fd, offset, result);
 
-/* NOLINTBEGIN(performance-no-int-to-ptr): the result passes through wt_end_usual_call() */
+/* NOLINTBEGIN(performance-no-int-to-ptr): the result passes through wt_end_call_unusually() */
 FILE_WRAPPER(char *, fgets, fgets, (char *line, int size, FILE *file), (line, size, file), IS_IO,
 			 true, -1, -1, -1);
 

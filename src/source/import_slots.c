@@ -196,6 +196,15 @@ is_own_definition(const void *target, const void *real)
 	return strcmp(library, library_at(real)) == 0 || pg_str_endswith(library, "/libpthread.so.0");
 }
 
+bool
+wt_imports_is_from_libc(const char *symbol)
+{
+	const char *library = library_at(dlsym(RTLD_DEFAULT, symbol));
+
+	return pg_str_endswith(library, "/libc.so.6") || pg_str_endswith(library, "/libpthread.so.0") ||
+		   strstr(library, "/ld-musl-") != NULL;
+}
+
 static const char *
 check_slot(const Object *executable, const ImportSlot *slot)
 {
@@ -241,6 +250,9 @@ append_import_slots(List *slots, const Object *executable, const WtImport *impor
 {
 	ListCell *cell;
 
+	foreach(cell, slots)
+		if (strcmp(((const ImportSlot *) lfirst(cell))->import->symbol, import->symbol) == 0)
+			return slots;
 	foreach(cell, find_slots(executable, import->symbol))
 	{
 		ImportSlot *slot = palloc(sizeof(ImportSlot));
@@ -254,7 +266,8 @@ append_import_slots(List *slots, const Object *executable, const WtImport *impor
 /*
  * Point every slot of the given symbols at its wrapper, or change nothing.  Each
  * table is a static array that ends with a null symbol.  Symbols that the
- * executable does not import are skipped.  Call this at most once.
+ * executable does not import are skipped, and so are those that an earlier table
+ * has.  Call this at most once.
  */
 const char *
 wt_imports_rebind(const List *tables)

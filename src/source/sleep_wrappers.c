@@ -95,12 +95,11 @@ latch_ends_wait(const Latch *latch)
 	return latch == NULL || latch->is_set;
 }
 
-/* The executable's only caller of epoll_wait() puts a WaitEvent in each. */
 static inline bool
 includes_latch(const struct epoll_event *events, int count)
 {
 	for (int i = 0; i < count; i++)
-		if (((const WaitEvent *) events[i].data.ptr)->events == WL_LATCH_SET)
+		if (wt_poll_is_of_latch(&events[i]))
 			return true;
 	return false;
 }
@@ -128,8 +127,8 @@ watch_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int t
 }
 
 /* A zero timeout is the last look at the sockets once the latch is set. */
-static pg_noinline int
-end_poll(const struct epoll_event *events, int timeout, int result)
+int
+wt_end_poll(const struct epoll_event *events, int timeout, int result)
 {
 	const Latch *latch = awaited_latch();
 
@@ -152,54 +151,18 @@ wt_end_latch_read(void)
 	wt_wait_end(latch_read.wait_is_over || latch_ends_wait(latch_read.latch));
 }
 
-static WT_HOT pg_noinline int
-unusual_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
+int
+wt_wrap_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
 {
 	int result;
 
-	if (!wt_wait_begin(wt_current_event(), (WtAwaited){0}))
+	if (wt_gate_is_shut(WT_GATE_OFF) || !wt_wait_begin(wt_current_event(), (WtAwaited){0}))
 		return epoll_wait(epoll_fd, events, max_events, timeout);
 	result = epoll_wait(epoll_fd, events, max_events, timeout);
-	if (result != 1 || includes_latch(events, 1))
-		return end_poll(events, timeout, result);
-
-	/* A socket has ended it, so a trace has nothing to learn. */
+	if (!wt_poll_found_socket(events, result))
+		return wt_end_poll(events, timeout, result);
 	wt_wait_end(true);
 	return 1;
-}
-
-static WT_HOT pg_noinline int
-traced_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
-{
-	int result;
-
-	if (!wt_only_traced(WT_GATE_OF_IDLE_WAITS) ||
-		unlikely(wt_current_event() != WAIT_EVENT_CLIENT_READ) ||
-		!wt_wait_begin_usual_client_read())
-		return unusual_epoll_wait(epoll_fd, events, max_events, timeout);
-	result = epoll_wait(epoll_fd, events, max_events, timeout);
-	if (unlikely(result != 1) || unlikely(includes_latch(events, 1)))
-		return end_poll(events, timeout, result);
-	wt_trace_end_client_read();
-	return 1;
-}
-
-/* The usual sleep is for the client's next message, and ends with its socket ready. */
-static WT_HOT int
-wrap_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
-{
-	int result;
-
-	if (!wt_wait_gate_is_open(WT_GATE_OF_IDLE_WAITS))
-		return WT_AT_SHUT_GATE(epoll_wait, traced_epoll_wait,
-							   unusual_epoll_wait)(epoll_fd, events, max_events, timeout);
-	if (unlikely(wt_current_event() != WAIT_EVENT_CLIENT_READ) ||
-		!wt_wait_begin_usual_client_read())
-		return unusual_epoll_wait(epoll_fd, events, max_events, timeout);
-	result = epoll_wait(epoll_fd, events, max_events, timeout);
-	if (likely(result == 1) && likely(!includes_latch(events, 1)) && wt_wait_end_usual())
-		return 1;
-	return end_poll(events, timeout, result);
 }
 
 /* Semaphores */
@@ -246,7 +209,7 @@ const WtImport *
 wt_sleep_wrappers_prepare(WtSource source)
 {
 	static const WtImport imports[] = {
-		WT_IMPORT("epoll_wait", wrap_epoll_wait),
+		WT_IMPORT("epoll_wait", wt_wrap_epoll_wait),
 		WT_IMPORT("sem_wait", wrap_sem_wait),
 		WT_IMPORT("semop", wrap_semop),
 		WT_IMPORT("nanosleep", wrap_nanosleep),

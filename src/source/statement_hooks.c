@@ -93,52 +93,32 @@ after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 		wt_execution_notice(0);
 }
 
-static pg_noinline void
+static void
 note_plan_and_start(QueryDesc *query, int flags)
 {
 	wt_lock_hooks_note_plan(query->plannedstmt);
 	next_start(query, flags);
 }
 
-static pg_attribute_always_inline void
-pass_start_on(QueryDesc *query, int flags)
-{
-	if (unlikely(wt_transaction_is_remembered))
-		note_plan_and_start(query, flags);
-	else
-		next_start(query, flags);
-}
-
-static WT_HOT pg_noinline void
-report_and_start(QueryDesc *query, int flags)
-{
-	wt_execution_executor_starts(query);
-	pass_start_on(query, flags);
-}
-
-static WT_HOT void
+static WT_USUAL void
 start_executor(QueryDesc *query, int flags)
 {
-	if (wt_gate_is_shut(QUIET))
-		pass_start_on(query, flags);
+	ExecutorStart_hook_type next =
+		unlikely(wt_transaction_is_remembered) ? note_plan_and_start : next_start;
+
+	if (unlikely(wt_gate_is_shut(QUIET)))
+		next(query, flags);
 	else
-		report_and_start(query, flags);
+		wt_execution_executor_starts(query, flags, next);
 }
 
-static WT_HOT pg_noinline void
-report_and_run(WT_EXECUTOR_RUN_PARAMS)
-{
-	wt_execution_executor_runs(query);
-	next_run(WT_EXECUTOR_RUN_ARGS);
-}
-
-static WT_HOT void
+static WT_USUAL void
 run_executor(WT_EXECUTOR_RUN_PARAMS)
 {
-	if (wt_gate_is_shut(QUIET))
+	if (unlikely(wt_gate_is_shut(QUIET)))
 		next_run(WT_EXECUTOR_RUN_ARGS);
 	else
-		report_and_run(WT_EXECUTOR_RUN_ARGS);
+		wt_execution_executor_runs(WT_EXECUTOR_RUN_ARGS, next_run);
 }
 
 /* Returns whether a commit will follow.  A block that has failed was aborted then. */
@@ -205,7 +185,7 @@ before_commit(void)
 		wt_sheet_publish_names();
 }
 
-static WT_HOT void
+static WT_USUAL void
 on_transaction(XactEvent event, void *arg)
 {
 	if (likely(event == XACT_EVENT_COMMIT))

@@ -56,7 +56,8 @@ wt_wrappers_install(WtSource source)
 	}
 
 	wt_notes_vouch_for_closes(wt_imports_are_intact);
-	return wt_imports_rebind(list_make4(
-		(void *) wt_sleep_wrappers_prepare(source), (void *) wt_file_wrappers_prepare(source),
-		(void *) wt_stdio_wrappers_prepare(source), (void *) wt_wake_wrappers_prepare()));
+	return wt_imports_rebind(list_make5(
+		(void *) wt_direct_wrappers_prepare(source), (void *) wt_sleep_wrappers_prepare(source),
+		(void *) wt_file_wrappers_prepare(source), (void *) wt_stdio_wrappers_prepare(source),
+		(void *) wt_wake_wrappers_prepare()));
 }

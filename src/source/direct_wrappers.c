@@ -1,0 +1,108 @@
+/*
+ * direct_wrappers.c
+ *	  Short ways for the two waits that a busy server has most of.
+ *
+ * A read of a data file and a wait for the client's next message are timed here, around a system
+ * call of our own (system_call.h).  Whatever is unusual goes to the ordinary wrapper.
+ *
+ * A preloaded library that stands in for one of the two functions would be passed by.  Then only
+ * the ordinary wrapper is installed.
+ */
+#include "postgres.h"
+
+#include "source/internal.h"
+#include "source/system_call.h"
+
+/* Reads */
+
+static pg_attribute_always_inline bool
+begin_data_read(int fd)
+{
+	return likely(wt_current_event() == WAIT_EVENT_DATA_FILE_READ) &&
+		   wt_sheet_note_usual_call(fd, WAIT_EVENT_DATA_FILE_READ) &&
+		   wt_wait_begin_usual_data_read();
+}
+
+static WT_HOT pg_noinline ssize_t
+traced_pread(int fd, void *buffer, size_t bytes, off_t offset)
+{
+	if (!wt_only_traced(WT_GATE_OF_WAITS) || !begin_data_read(fd))
+		return wt_wrap_pread(fd, buffer, bytes, offset);
+	return wt_trace_end_data_file_read(fd, offset,
+									   wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset)));
+}
+
+static WT_USUAL ssize_t
+direct_pread(int fd, void *buffer, size_t bytes, off_t offset)
+{
+	long result;
+
+	if (!wt_wait_gate_is_open(WT_GATE_OF_WAITS))
+		return wt_gate_is_shut(WT_GATE_OFF) && likely(wt_in_main_thread()) ?
+				   wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset)) :
+				   traced_pread(fd, buffer, bytes, offset);
+	if (unlikely(!begin_data_read(fd)))
+		return wt_wrap_pread(fd, buffer, bytes, offset);
+	result = wt_kernel_pread(fd, buffer, bytes, offset);
+	if (likely(result >= 0) && wt_wait_end_usual())
+		return result;
+	return wt_end_call_unusually(wt_as_from_libc(result), true);
+}
+
+/* The client's next message */
+
+static pg_attribute_always_inline bool
+begin_client_read(void)
+{
+	return likely(wt_current_event() == WAIT_EVENT_CLIENT_READ) &&
+		   wt_wait_begin_usual_client_read();
+}
+
+static WT_HOT pg_noinline int
+traced_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
+{
+	long result;
+
+	if (!wt_only_traced(WT_GATE_OF_IDLE_WAITS) || !begin_client_read())
+		return wt_wrap_epoll_wait(epoll_fd, events, max_events, timeout);
+	result = wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout);
+	if (!wt_poll_found_socket(events, result))
+		return wt_end_poll(events, timeout, (int) wt_as_from_libc(result));
+	wt_trace_end_client_read();
+	return 1;
+}
+
+static WT_USUAL int
+direct_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
+{
+	long result;
+
+	if (!wt_wait_gate_is_open(WT_GATE_OF_IDLE_WAITS))
+		return wt_gate_is_shut(WT_GATE_OFF) && likely(wt_in_main_thread()) ?
+				   (int) wt_as_from_libc(
+					   wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout)) :
+				   traced_epoll_wait(epoll_fd, events, max_events, timeout);
+	if (unlikely(!begin_client_read()))
+		return wt_wrap_epoll_wait(epoll_fd, events, max_events, timeout);
+	result = wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout);
+	if (wt_poll_found_socket(events, result) && wt_wait_end_usual())
+		return 1;
+	return wt_end_poll(events, timeout, (int) wt_as_from_libc(result));
+}
+
+const WtImport *
+wt_direct_wrappers_prepare(WtSource source)
+{
+	static const WtImport all[] = {
+		WT_IMPORT("epoll_wait", direct_epoll_wait),
+		WT_IMPORT("pread", direct_pread),
+		WT_IMPORT("pread64", direct_pread),
+	};
+	static WtImport usable[lengthof(all) + 1];
+	int count = 0;
+
+	for (size_t i = 0; source != WT_SOURCE_CORE && i < lengthof(all); i++)
+		if (wt_imports_is_from_libc(all[i].symbol))
+			usable[count++] = all[i];
+	return usable;
+}
