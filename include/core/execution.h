@@ -6,6 +6,7 @@
 #define WT_CORE_EXECUTION_H
 
 #include "executor/executor.h"
+#include "tcop/pquery.h"
 
 #include "base/compat.h"
 #include "core/owner.h"
@@ -37,11 +38,22 @@ wt_watch_version(void)
 		   2 * (uint32) (wt_watch.idle->calls + wt_watch.reads->calls);
 }
 
+/*
+ * Whether the process is inside a run that the tracker does not watch; see execution.c.  Another
+ * query could have the same address only after the tracker had heard of it.
+ */
+static pg_attribute_always_inline bool
+wt_execution_runs_unwatched(void)
+{
+	return likely(wt_gate_has(WT_GATE_UNWATCHED)) && likely(ActivePortal != NULL) &&
+		   likely(ActivePortal->queryDesc == wt_execution.ready_query);
+}
+
 /* Whether this process follows its statements now.  It first takes in any requests. */
 static pg_attribute_always_inline bool
 wt_execution_is_tracked(void)
 {
-	if (unlikely(wt_owner_is_poked()) || unlikely(wt_current_is_open(wt_owner.current)))
+	if (unlikely(!wt_owner_is_settled()) || unlikely(wt_gate_has(WT_GATE_UNWATCHED)))
 		wt_owner_catch_up();
 	return likely(!wt_gate_has(WT_GATE_UNTRACKED | WT_GATE_BUSY));
 }

@@ -119,6 +119,7 @@ extern void wt_wait_settle(void);
 /* execution.c */
 extern void wt_execution_attach(void);
 extern WT_COLD void wt_execution_reach_safe_point(void); /* not for the timed path */
+extern void wt_execution_catch_up(void);
 extern void wt_execution_set_capturing(bool capturing);
 extern void wt_execution_before_wait(WtKey key);
 extern void wt_execution_add_idle(uint64 duration_ns);

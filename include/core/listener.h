@@ -58,6 +58,7 @@ typedef struct WtExecution
 	uint64 idle_ns;			   /* the client's pauses, which are not part of its duration */
 	const char *guessed_text;  /* until it is identified; valid while its message lasts */
 	struct PortalData *portal; /* if it can be read in parts; only to compare, unless said */
+	const struct QueryDesc *ready_query; /* the one that will run next, if it goes on */
 } WtExecution;
 
 typedef struct WtListener

@@ -24,6 +24,7 @@
 #define WT_GATE_UNTRACKED 0x200	   /* the process does not follow statements, or not now */
 #define WT_GATE_NESTED 0x400	   /* any statement that starts now is not top-level */
 #define WT_GATE_SAFE_POINT 0x800   /* a listener has work that the timed path cannot do */
+#define WT_GATE_UNWATCHED 0x1000 /* the execution has begun to run, and may have returned since */
 
 #define WT_GATE_OF_IDLE_WAITS 0x0FF
 #define WT_GATE_OF_WAITS (WT_GATE_OF_IDLE_WAITS | WT_GATE_BETWEEN)
@@ -64,6 +65,13 @@ static inline bool
 wt_owner_is_poked(void)
 {
 	return pg_atomic_read_u32(&wt_owner.current->poked) != 0;
+}
+
+/* Neither poked, which is 0 or 1, nor in a wait. */
+static inline bool
+wt_owner_is_settled(void)
+{
+	return (pg_atomic_read_u32(&wt_owner.current->poked) | wt_owner.current->version) % 2 == 0;
 }
 
 /* Whether one of these bits is set, and no request could change that. */

@@ -20,6 +20,7 @@
 
 #include "base/compat.h"
 #include "core/book.h"
+#include "core/execution.h"
 
 /*
  * A call that may block is about to be made under this event.  It continues the
@@ -48,12 +49,10 @@ wt_in_transaction(void)
 static pg_attribute_always_inline bool
 wt_wait_gate_is_open(uint32 bits)
 {
-	WtSharedCurrent *current = wt_owner.current;
-
-	/* Neither poked, which is 0 or 1, nor in a wait. */
-	return likely(!wt_gate_has(bits)) &&
-		   likely((pg_atomic_read_u32(&current->poked) | current->version) % 2 == 0) &&
-		   likely(wt_in_main_thread());
+	return likely(!wt_gate_has(bits & ~WT_GATE_BETWEEN)) && likely(wt_owner_is_settled()) &&
+		   likely(wt_in_main_thread()) &&
+		   (likely((bits & WT_GATE_BETWEEN) == 0 || wt_execution_runs_unwatched()) ||
+			!wt_gate_has(WT_GATE_BETWEEN));
 }
 
 /* The clock is read last, so that little of this counts as waiting. */

@@ -23,6 +23,10 @@
  * - A simple query's portal is dropped as soon as it has run.  A reset callback on
  *	 its memory is the executor's return, and needs no frame of ours to stay live.
  *
+ * The usual execution is a prepared SELECT that is alone in its transaction.  Its run is left
+ * "unwatched": the message is not claimed, since the commit will end the execution anyway.  If
+ * any other sign comes first, wt_execution_catch_up() finds out how far the run has got.
+ *
  * Figures go on counting for a statement after its execution has ended, until the
  * next begins: sending the last rows comes after the end of the message.
  *
@@ -61,8 +65,8 @@ static struct
 	uint64 last_number;
 
 	/* Of the execution. */
-	const QueryDesc *ready_query; /* the one that will run next, if it goes on */
 	const char *next_text;		  /* the statement after it in a simple query, or NULL */
+	TimestampTz run_stamp; /* of the Execute message, while its run is unwatched */
 	MemoryContextCallback end_callback;
 	MemoryContextCallback drop_callback;
 	ErrorContextCallback error_callback;
@@ -131,7 +135,19 @@ end_execution(uint64 at_ns)
 	wt_execution.phase = WT_PHASE_NONE;
 	wt_execution.portal = NULL;
 	wt_owner.current->in_execution = false;
-	tracker.ready_query = NULL;
+	wt_execution.ready_query = NULL;
+}
+
+/* Our clock's reading at a stamp of PostgreSQL's, or zero if that is not since the boundary. */
+static uint64
+reading_at(TimestampTz stamp)
+{
+	uint64 now_ns = wt_clock_now();
+	uint64 ago_us = GetCurrentTimestamp() - stamp;
+
+	return ago_us < wt_clock_elapsed(wt_boundary_ns(), now_ns) / WT_NS_PER_US ?
+			   now_ns - ago_us * WT_NS_PER_US :
+			   0;
 }
 
 /*
@@ -143,22 +159,15 @@ static WT_COLD void
 find_arrival(void)
 {
 	bool in_execute = ActivePortal != NULL && ActivePortal->status != PORTAL_DEFINED;
-	TimestampTz arrival =
-		in_execute ? GetCurrentTransactionStartTimestamp() : GetCurrentStatementStartTimestamp();
-	uint64 now_ns = wt_clock_now();
-	uint64 ago_us = GetCurrentTimestamp() - arrival;
+	uint64 arrival_ns = reading_at(in_execute ? GetCurrentTransactionStartTimestamp() :
+												GetCurrentStatementStartTimestamp());
 
-	if (ago_us < wt_clock_elapsed(wt_execution.start_ns, now_ns) / WT_NS_PER_US)
-		wt_execution.start_ns = now_ns - ago_us * WT_NS_PER_US;
+	wt_execution.start_ns = Max(wt_execution.start_ns, arrival_ns);
 }
 
 static pg_attribute_always_inline void
-begin_execution(void)
+open_execution(void)
 {
-	if (unlikely(wt_execution.phase != WT_PHASE_NONE))
-		end_execution(wt_boundary_ns());
-	if (unlikely(wt_watch_version() != wt_watch.version))
-		wt_listeners[WT_LISTENER_SLOW].execution_begins();
 	*wt_watch.reads_baseline = *wt_watch.reads;
 	wt_execution = (WtExecution){.phase = WT_PHASE_PREPARING,
 								 .joined = tracker.joining,
@@ -168,6 +177,16 @@ begin_execution(void)
 	wt_owner.current->transaction_executions++;
 	tracker.next_text = NULL;
 	tracker.joining = false;
+}
+
+static pg_attribute_always_inline void
+begin_execution(void)
+{
+	if (unlikely(wt_execution.phase != WT_PHASE_NONE))
+		end_execution(wt_boundary_ns());
+	if (unlikely(wt_watch_version() != wt_watch.version))
+		wt_listeners[WT_LISTENER_SLOW].execution_begins();
+	open_execution();
 	if (unlikely(wt_gate_has(WT_GATE_LISTENERS)) && !wt_boundary_follows_idle_wait())
 		find_arrival();
 }
@@ -176,6 +195,13 @@ WT_COLD void
 wt_execution_declare(int64 queryid, WtStatementText text)
 {
 	WT_TELL_ALL(statement_added, queryid, text);
+}
+
+static pg_attribute_always_inline bool
+is_current_statement(int64 queryid, Oid userid)
+{
+	return likely(wt_book.statement->queryid == queryid) &&
+		   likely(wt_book.statement->userid == userid) && likely(wt_book.reusable);
 }
 
 /* The user is the caller's role, also inside a function that runs as its owner. */
@@ -189,9 +215,7 @@ identify(int64 queryid, WtStatementText text, bool is_new)
 		wt_book_name_statement(queryid, userid);
 		wt_execution_declare(queryid, text);
 	}
-	else if ((unlikely(wt_book.statement->queryid != queryid) ||
-			  unlikely(wt_book.statement->userid != userid) || unlikely(!wt_book.reusable)) &&
-			 wt_book_find_statement(queryid, userid))
+	else if (!is_current_statement(queryid, userid) && wt_book_find_statement(queryid, userid))
 		wt_execution_declare(queryid, text);
 	wt_execution.queryid = queryid;
 	wt_execution.identified = true;
@@ -266,7 +290,8 @@ set_running(Portal portal, bool commits)
 		likely(portal->visible) && likely(portal->strategy != PORTAL_MULTI_QUERY) ? portal : NULL;
 	wt_execution.phase = WT_PHASE_RUNNING;
 	wt_execution.executed = true;
-	tracker.ready_query = NULL;
+	wt_execution.ready_query = NULL;
+	wt_gate_set(WT_GATE_UNWATCHED, false);
 	wt_gate_set(WT_GATE_NESTED, true);
 	WT_TELL_LISTENING(execution_runs, &wt_execution);
 	if (unlikely(!portal->visible) && !commits && return_matters() && !tracker.drop_awaited)
@@ -301,6 +326,49 @@ portal_dropped(void *arg)
 {
 	tracker.drop_awaited = false;
 	return_in_message();
+}
+
+/*
+ * A run that was left unwatched has returned, and nobody read the clock.  If a later message has
+ * come, what PostgreSQL stamped it with stands in for that.  Before an Execute, its Bind counts.
+ */
+static void
+return_unwatched(void)
+{
+	TimestampTz stamp = GetCurrentStatementStartTimestamp();
+	uint64 next_ns = 0;
+
+	wt_execution.phase = WT_PHASE_RETURNED;
+	wt_execution.portal = NULL;
+	wt_execution.ready_query = NULL;
+	if (ActivePortal != NULL && ActivePortal->creation_time > tracker.run_stamp)
+		stamp = ActivePortal->creation_time;
+	if (stamp != tracker.run_stamp)
+		next_ns = reading_at(stamp);
+	else if (debug_query_string != NULL)
+		claim_message();
+
+	if (next_ns != 0)
+		wt_owner.current->running_ns = next_ns - wt_owner.current->origin_ns;
+	else
+		(void) wt_boundary_set();
+}
+
+/* A wait can be open only if it began inside the run. */
+void
+wt_execution_catch_up(void)
+{
+	Portal portal;
+
+	if (!wt_gate_has(WT_GATE_UNWATCHED))
+		return;
+	wt_gate_set(WT_GATE_UNWATCHED, false);
+	portal = GetPortalByName("");
+	if (portal != NULL && portal->queryDesc == wt_execution.ready_query &&
+		portal->status == PORTAL_ACTIVE)
+		set_running(portal, false);
+	else
+		return_unwatched();
 }
 
 /* What follows is for no statement. */
@@ -358,33 +426,68 @@ is_top_level(const QueryDesc *query)
 }
 
 static pg_attribute_always_inline void
-start_top_level(const QueryDesc *query)
+set_ready(const QueryDesc *query)
 {
-	meet_statement((int64) query->plannedstmt->queryId,
-				   WT_TEXT_OF(query->sourceText, query->plannedstmt));
 	count_execution();
 	wt_execution.phase = WT_PHASE_READY;
 	wt_execution.portal = ActivePortal;
-	tracker.ready_query = query;
-	WT_TELL_LISTENING(execution_rests, &wt_execution);
+	wt_execution.ready_query = query;
 }
 
 /*
  * Bind starts the executor of a plain SELECT, and Execute that of all else.  This need
  * not claim the message: a run that follows in it will, as will any wait or error.
  */
-WT_USUAL void
-wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next)
+static WT_HOT pg_noinline void
+start_any_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 {
+	int64 queryid = (int64) query->plannedstmt->queryId;
+
 	if (likely(is_top_level(query)))
-		start_top_level(query);
+	{
+		meet_statement(queryid, WT_TEXT_OF(query->sourceText, query->plannedstmt));
+		set_ready(query);
+		WT_TELL_LISTENING(execution_rests, &wt_execution);
+	}
 	else
 	{
 		/* Ours was freed unseen, and this one has its address. */
-		if (query == tracker.ready_query)
-			tracker.ready_query = NULL;
-		wt_execution_notice((int64) query->plannedstmt->queryId);
+		if (query == wt_execution.ready_query)
+			wt_execution.ready_query = NULL;
+		wt_execution_notice(queryid);
 	}
+	next(query, flags);
+}
+
+/* Whether it is the first sign of an execution, of which nobody else need hear. */
+static pg_attribute_always_inline bool
+starts_usually(const QueryDesc *query)
+{
+	return likely(wt_owner.gate == WT_GATE_BETWEEN) && likely(wt_owner_is_settled()) &&
+		   likely(wt_execution.phase == WT_PHASE_NONE) && likely(ActivePortal != NULL) &&
+		   likely(ActivePortal->name[0] == '\0') && likely(debug_query_string != NULL) &&
+		   likely(query->sourceText == ActivePortal->sourceText) &&
+		   likely(wt_watch_version() == wt_watch.version);
+}
+
+WT_USUAL void
+wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next)
+{
+	int64 queryid = (int64) query->plannedstmt->queryId;
+
+	if (!starts_usually(query))
+	{
+		start_any_query(query, flags, next);
+		return;
+	}
+	open_execution();
+	wt_execution.queryid = queryid;
+	wt_execution.identified = true;
+	if (!is_current_statement(queryid, GetOuterUserId()) &&
+		wt_book_find_statement(wt_execution.queryid, GetOuterUserId()))
+		wt_execution_declare(wt_execution.queryid,
+							 WT_TEXT_OF(query->sourceText, query->plannedstmt));
+	set_ready(query);
 	next(query, flags);
 }
 
@@ -392,20 +495,43 @@ wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_typ
 static WT_COLD void
 meet_other_query(const QueryDesc *query)
 {
-	if (!is_top_level(query) || query == tracker.ready_query)
+	if (!is_top_level(query) || query == wt_execution.ready_query)
 		return;
 	meet_statement((int64) query->plannedstmt->queryId,
 				   WT_TEXT_OF(query->sourceText, query->plannedstmt));
-	tracker.ready_query = query;
+	wt_execution.ready_query = query;
+}
+
+static WT_HOT pg_noinline void
+run_any_query(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
+{
+	if (unlikely(query != wt_execution.ready_query) || unlikely(wt_current_is_open(wt_owner.current)))
+		meet_other_query(query);
+	if (likely(query == wt_execution.ready_query))
+		set_running(ActivePortal, false);
+	next(WT_EXECUTOR_RUN_ARGS);
+}
+
+/* In a pipeline, the first statement is left unwatched in vain, but the others are not. */
+static pg_attribute_always_inline bool
+can_run_unwatched(const QueryDesc *query, uint64 count)
+{
+	return likely(wt_owner.gate == WT_GATE_BETWEEN) && likely(query == wt_execution.ready_query) &&
+		   likely(count == 0) && likely(ActivePortal->strategy == PORTAL_ONE_SELECT) &&
+		   likely(ActivePortal->name[0] == '\0') && likely(!tracker.in_block) &&
+		   likely(wt_owner.current->transaction_executions == 1);
 }
 
 WT_USUAL void
 wt_execution_executor_runs(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 {
-	if (unlikely(query != tracker.ready_query) || unlikely(wt_current_is_open(wt_owner.current)))
-		meet_other_query(query);
-	if (likely(query == tracker.ready_query))
-		set_running(ActivePortal, false);
+	if (!can_run_unwatched(query, count))
+	{
+		run_any_query(WT_EXECUTOR_RUN_ARGS, next);
+		return;
+	}
+	tracker.run_stamp = GetCurrentStatementStartTimestamp();
+	wt_gate_set(WT_GATE_UNWATCHED, true);
 	next(WT_EXECUTOR_RUN_ARGS);
 }
 
@@ -460,10 +586,11 @@ finish_setting_up(void)
 		wt_execution_set_capturing(true);
 }
 
-WT_USUAL void
-wt_execution_transaction_ended(void)
+static WT_HOT pg_noinline void
+end_any_transaction(void)
 {
-	wt_owner.current->transaction_executions = 0;
+	if (unlikely(wt_gate_has(WT_GATE_UNWATCHED)))
+		wt_owner_catch_up();
 
 	/* After a query's rows the clean-up is slight, so only listeners need wait for Sync's end. */
 	if (likely(wt_execution.phase == WT_PHASE_RETURNED) && likely(wt_execution.portal != NULL) &&
@@ -479,8 +606,23 @@ wt_execution_transaction_ended(void)
 		else
 			wt_owner.current->transaction_executions = ActivePortal != NULL;
 	}
-	else if (unlikely(!tracker.session_ready))
+	else
 		finish_setting_up();
+}
+
+WT_USUAL void
+wt_execution_transaction_ended(void)
+{
+	wt_owner.current->transaction_executions = 0;
+	if (likely(wt_owner.gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)) &&
+		likely(!wt_current_is_open(wt_owner.current)))
+	{
+		wt_owner.gate = WT_GATE_BETWEEN;
+		wt_execution.portal = NULL;
+		end_execution(wt_boundary_set());
+	}
+	else if (wt_execution.phase != WT_PHASE_NONE || unlikely(!tracker.session_ready))
+		end_any_transaction();
 }
 
 static pg_attribute_always_inline void
@@ -501,7 +643,7 @@ end_message_of_execution(bool failed)
 	else if (likely(tracker.claimed) && likely(portal != NULL) && unlikely(!portal->atEnd))
 	{
 		wt_execution.phase = WT_PHASE_READY;
-		tracker.ready_query = portal->queryDesc;
+		wt_execution.ready_query = portal->queryDesc;
 		wt_listeners[WT_LISTENER_SLOW].portal_suspended(portal);
 		WT_TELL_LISTENING(execution_rests, &wt_execution);
 	}
@@ -511,7 +653,7 @@ end_message_of_execution(bool failed)
 }
 
 /* It must not raise an error, nor link itself again. */
-static WT_USUAL void
+static WT_HOT void
 end_message(void *arg)
 {
 	bool failed = error_context_stack == NULL;
@@ -521,7 +663,7 @@ end_message(void *arg)
 		error_context_stack = &tracker.error_callback;
 		tracker.in_block &= IsTransactionBlock();
 	}
-	if (unlikely(wt_current_is_open(wt_owner.current)))
+	if (unlikely(wt_current_is_open(wt_owner.current)) || unlikely(wt_gate_has(WT_GATE_UNWATCHED)))
 		wt_owner_catch_up();
 	if (likely(wt_execution.phase != WT_PHASE_NONE))
 		end_message_of_execution(failed);
@@ -571,7 +713,7 @@ notice_message(int64 nested_queryid)
 			guess_statement(debug_query_string, queryid, true);
 
 		/* Otherwise its executor is being started. */
-		if (!is_ours || (ActivePortal->status != PORTAL_DEFINED && tracker.ready_query == NULL))
+		if (!is_ours || (ActivePortal->status != PORTAL_DEFINED && wt_execution.ready_query == NULL))
 			set_running(ActivePortal, true);
 
 		/* That may be a function's portal, which will not last. */
@@ -590,6 +732,8 @@ notice_message(int64 nested_queryid)
 void
 wt_execution_notice(int64 nested_queryid)
 {
+	if (wt_gate_has(WT_GATE_UNWATCHED))
+		wt_owner_catch_up();
 	if (debug_query_string == NULL || !wt_gate_has(WT_GATE_BETWEEN) ||
 		wt_gate_has(WT_GATE_UNTRACKED) || wt_current_is_open(wt_owner.current))
 		return;
@@ -635,6 +779,7 @@ works_without_statement(void)
 void
 wt_execution_before_wait(WtKey key)
 {
+	wt_execution_catch_up();
 	if (wt_key_state(key) != WT_STATE_ACTIVE)
 	{
 		/* A client that pauses before Bind has only prepared it, and may run it much later. */

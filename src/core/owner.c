@@ -75,6 +75,7 @@ static void
 stop_counting(void)
 {
 	wt_wait_settle();
+	wt_execution_catch_up();
 	wt_execution_set_capturing(false);
 	wt_gate_set(WT_GATE_OFF, true);
 	wt_book_stop_counting();
@@ -90,6 +91,7 @@ follow_requests(const WtWait *wait, uint32 listeners_told, uint64 on_since_ns)
 	/* Clear the poke before reading what it announces; pairs with wt_slot_poke(). */
 	pg_atomic_exchange_u32(&wt_owner.current->poked, 0);
 	verify_clock();
+	wt_execution_catch_up();
 
 	/* A reset can only take off time that is counted, so attach() does this afterwards. */
 	if (on_since_ns == 0)
@@ -222,6 +224,7 @@ wt_owner_catch_up(void)
 		return;
 	(void) wt_busy_begin();
 	wt_wait_settle();
+	wt_execution_catch_up();
 	if (wt_owner_is_poked())
 		wt_owner_take_requests(NULL, 0);
 	wt_busy_end(false);
