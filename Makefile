@@ -59,8 +59,10 @@ $(OBJS) $(TEST_MODULES) $(BENCH_MODULES): override CPPFLAGS += \
 	-fvisibility=hidden -include include/base/exports.h
 endif
 
-# Wrappers and hooks are a few dozen instructions, so a frame pointer would show.
-$(filter src/core/% src/source/%,$(OBJS)) bench/skeleton.so: override CFLAGS += -fomit-frame-pointer
+# Wrappers and hooks are a few dozen instructions, so a frame pointer would show.  So would the
+# constants that the vectorizer loads from another page.
+$(filter src/core/% src/source/% %/markers.o %/usual_wait.o,$(OBJS)) bench/skeleton.so: \
+	override CFLAGS += -fomit-frame-pointer -fno-tree-slp-vectorize
 
 $(TEST_MODULES) $(BENCH_MODULES): %.so: %.c
 	$(CC) $(CFLAGS) $(CPPFLAGS) -shared $< $(LDFLAGS) -o $@
@@ -70,7 +72,7 @@ $(UNIT_TESTS): %.test: %.c
 		-lpgcommon -lpgport -lm -o $@
 
 # These are for LD_PRELOAD, and so also get into the shell through which pg_ctl starts a server.
-$(addprefix t/modules/,fake_clock.so fake_counter.so fake_volume.so stepped_clock.so): \
+$(patsubst %,t/modules/%.so,fake_clock fake_counter fake_volume standing_in stepped_clock): \
 	override LDFLAGS += $(PRELOAD_LDFLAGS)
 
 .PHONY: test-programs bench-modules unitcheck dist

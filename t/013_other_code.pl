@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use POSIX qw(EINVAL);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use WaitTiming        qw(:all);
@@ -36,6 +37,14 @@ for my $where (qw(thread child))
 	};
 }
 
+subtest 'a read that fails has the errno that libc would give' => sub {
+	for my $capture (qw(off stats trace))
+	{
+		is(sql($node, "SET wait_timing.capture = $capture; SELECT test_reads(3), test_reads(3, -1), test_reads(3)"),
+			'0|' . EINVAL . '|0', $capture);
+	}
+};
+
 sub preload
 {
 	my ($libraries, $source) = @_;
@@ -61,6 +70,34 @@ sub check_readers_refuse
 	$session->quit;
 	return;
 }
+
+subtest 'a preloaded library stands in for functions of libc' => sub {
+	my $library = test_module('standing_in.so');
+	local $ENV{LD_PRELOAD} = join ' ', $ENV{LD_PRELOAD} // (), $library;
+
+	ok(preload('wait_timing', 'imports'), 'the server starts');
+
+	my $session = session($node);
+	my $pid = $session->pid;
+	my $take_turns = sub {
+		for (1 .. 10)
+		{
+			wait_until_blocked($node, $pid, 'ClientRead');
+			sql($session, 'SELECT test_reads(10)');
+		}
+		return split(/[|]/, sql($session, 'SELECT reads_seen(), polls_seen()')), calls($node, $pid, 'DataFileRead');
+	};
+
+	sql($session, "CREATE FUNCTION $_() RETURNS bigint LANGUAGE C AS '$library'") for qw(reads_seen polls_seen);
+
+	my @before = $take_turns->();
+	my @after = $take_turns->();
+
+	is($after[0] - $before[0], 100, 'it sees each read');
+	cmp_ok($after[1] - $before[1], '>=', 10, 'and each wait for the client');
+	is($after[2] - $before[2], 100, 'and so do we');
+	$session->quit;
+};
 
 subtest 'a library takes an import slot after us' => sub {
 	ok(preload("wait_timing, $thief", 'imports'), 'the server starts');

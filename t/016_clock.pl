@@ -11,6 +11,7 @@ use Test::More;
 use Time::HiRes           qw(clock_gettime time usleep CLOCK_MONOTONIC_RAW);
 use WaitTiming            qw(:all);
 use WaitTiming::Computing qw(:all);
+use WaitTiming::History   qw(between_marks mark);
 use WaitTiming::Waits     qw(:all);
 
 my %FAULTS = (none => 0, restart => 1, race => 2, slew => 3);
@@ -76,6 +77,7 @@ my ($computing, $counter) = map { test_module($_) } 'computing', 'fake_counter.s
 sql($observer, <<~"SQL");
 	CREATE EXTENSION wait_timing;
 	CREATE FUNCTION true_ms() RETURNS float8 LANGUAGE C AS '$counter';
+	CREATE FUNCTION stop_after_readings(int) RETURNS void LANGUAGE C AS '$counter';
 	CREATE FUNCTION waiting_ms(int) RETURNS float8
 	    RETURN (SELECT waiting_ms FROM wait_timing_activity WHERE pid = \$1);
 	CREATE FUNCTION compute_when_planned(float8) RETURNS float8
@@ -115,6 +117,35 @@ subtest 'NTP slews the clock during start-up' => sub {
 	is(clock_name(), 'counter', 'and a sound counter stays in use');
 	$idle->quit;
 };
+
+# A wait takes two readings.  It is a usual one if the statement has had a longer one.
+for my $case ([ 'a first wait', '' ], [ 'a usual wait', 'test_sleep(200),' ])
+{
+	my ($name, $earlier) = @$case;
+
+	subtest "a process loses the CPU as $name ends" => sub {
+		my $session = fresh_session($node);
+		my $pid = $session->pid;
+		my $total_ms;
+
+		sql($observer, 'SELECT wait_timing_reset()');
+		sql($session, 'SELECT stop_after_readings(0), test_instant_waits(0), test_sleep(NULL)');
+
+		my $range = between_marks($observer, sub {
+			$session->start("SELECT $earlier stop_after_readings(2), test_sleep(1)");
+			poll('it to stop', sub { slurp_file("/proc/$pid/stat") =~ /\) T / });
+			usleep($PAUSE_US);
+			mark($observer);
+			kill 'CONT', $pid;
+			$session->finish;
+			$total_ms = figures($observer, $pid, $TEST_EVENT, 'total_ms');
+		});
+
+		is_between(sql($observer, "SELECT sum(total_ms) FROM wait_timing_history($range, event => '$TEST_EVENT')"),
+			$total_ms - 0.003, $total_ms + 0.003, 'history has no more of it than there was');
+		$session->quit;
+	};
+}
 $observer->quit;
 $node->stop;
 

@@ -130,10 +130,16 @@ sub check_executions
 		steps_near($model, $wrong[0][0]));
 }
 
-for my $seed (@seeds)
+# The fewer listen, the shorter the ways that the tracker takes.
+my %UNLOGGED = ('wait_timing.log_min_duration' => -1);
+my %SETTINGS = ('log and trace' => {}, trace => \%UNLOGGED, nobody => { %UNLOGGED, 'wait_timing.capture' => 'stats' });
+
+sub check_seed
 {
-	subtest "seed $seed" => sub {
-		my $wire = watched_wire($node);
+	my ($seed, $listeners) = @_;
+
+	return subtest "seed $seed, heard by $listeners" => sub {
+		my $wire = watched_wire($node, %{ $SETTINGS{$listeners} });
 		my $model = WaitTiming::ProtocolClient->new(
 			wire => $wire,
 			observer => $observer,
@@ -143,13 +149,18 @@ for my $seed (@seeds)
 		forget($observer);
 		$model->run($ACTIONS);
 		check_view($model);
-		check_executions($model, 'log', logged_executions($node, $wire->pid));
-		check_executions($model, 'trace', traced_executions($observer, $wire->pid));
+		check_executions($model, 'log', logged_executions($node, $wire->pid)) if $listeners =~ /log/;
+		check_executions($model, 'trace', traced_executions($observer, $wire->pid)) if $listeners =~ /trace/;
 		$seen{$_} += $model->{seen}{$_} for keys %{ $model->{seen} };
 
 		$wire->quit;
 		poll('the backend to exit', sub { !kill 0, $wire->pid });
 	};
+}
+
+for my $seed (@seeds)
+{
+	check_seed($seed, $_) for sort keys %SETTINGS;
 }
 
 is(info($observer, 'trace_dropped'), 0, 'the traces were whole');

@@ -9,8 +9,13 @@
 #ifndef WT_BASE_HOT_H
 #define WT_BASE_HOT_H
 
-/* WT_USUAL is for the few functions of a prepared statement at the defaults, which share a page. */
+/*
+ * The first is for the few functions of a prepared SELECT at the defaults.  The next two are for
+ * those that a trace, or a simple query, adds to them.  Each set is under a page long.
+ */
 #define WT_USUAL __attribute__((hot, section("wt_usual")))
+#define WT_TRACED __attribute__((hot, section("wt_traced")))
+#define WT_UNPREPARED __attribute__((hot, section("wt_unprepared")))
 #define WT_HOT __attribute__((hot))
 #define WT_COLD __attribute__((cold, noinline))
 #define WT_HOT_DATA __attribute__((section(".data.wt_hot")))

@@ -58,12 +58,27 @@ wt_execution_is_tracked(void)
 	return likely(!wt_gate_has(WT_GATE_UNTRACKED | WT_GATE_BUSY));
 }
 
-/* These take any query, find out whether it is the client's, and pass the call on. */
-extern void wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next);
+/* Either does for any query.  Each is quick if its message is as it says. */
+extern void wt_execution_start_unclaimed(QueryDesc *query, int flags, ExecutorStart_hook_type next);
+extern void wt_execution_start_claimed(QueryDesc *query, int flags, ExecutorStart_hook_type next);
+
+/* These two take any query, find out whether it is the client's, and pass the call on. */
+static pg_attribute_always_inline void
+wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next)
+{
+	if (likely(wt_gate_has(WT_GATE_BETWEEN)))
+		wt_execution_start_unclaimed(query, flags, next);
+	else
+		wt_execution_start_claimed(query, flags, next);
+}
+
 extern void wt_execution_executor_runs(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next);
 
-/* These take a top-level statement, if statements are followed.  EXECUTE may be renamed. */
-extern void wt_execution_parsed(int64 queryid, WtStatementText text);
+/*
+ * These take a top-level statement, if statements are followed.  The first returns whether its
+ * transaction may be a block.  EXECUTE may be renamed.
+ */
+extern bool wt_execution_parsed(int64 queryid, WtStatementText text);
 extern void wt_execution_utility_runs(int64 queryid, WtStatementText text, bool may_be_renamed,
 									  bool commits);
 extern void wt_execution_rename(int64 queryid);

@@ -7,19 +7,23 @@
 #ifndef WT_CORE_INTERNAL_H
 #define WT_CORE_INTERNAL_H
 
+#include "port/pg_bitutils.h"
+
 #include "core/wait.h"
 
 extern WT_HIDDEN WtListener wt_listeners[WT_LISTENERS];
 
 /* Make a callback to those of the listeners whose bits are set, and that have it. */
 #define WT_TELL_SOME(bits, callback, ...) \
-	_Pragma("GCC unroll 8") for (int id_ = 0; id_ < WT_LISTENERS; \
-								 id_++) if (((bits) &1U << id_) != 0 && \
-											wt_listeners[id_].callback != NULL) wt_listeners[id_] \
-		.callback(__VA_ARGS__)
+	do \
+	{ \
+		for (uint32 left_ = (bits); left_ != 0; left_ &= left_ - 1) \
+			if (likely(wt_listeners[pg_rightmost_one_pos32(left_)].callback != NULL)) \
+				wt_listeners[pg_rightmost_one_pos32(left_)].callback(__VA_ARGS__); \
+	} while (0)
 
 #define WT_TELL(gate, ...) WT_TELL_SOME((gate) &WT_GATE_LISTENERS, __VA_ARGS__)
-#define WT_TELL_ALL(...) WT_TELL_SOME(~0U, __VA_ARGS__)
+#define WT_TELL_ALL(...) WT_TELL_SOME((1U << WT_LISTENERS) - 1, __VA_ARGS__)
 
 /* A signal handler must not enter the listeners again. */
 #define WT_TELL_LISTENING(...) \

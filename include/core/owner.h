@@ -13,8 +13,8 @@
  * can follow each wait, by their ids.
  */
 #define WT_GATE_LISTENER(id) (1U << (id))
-#define WT_GATE_LISTENERS \
-	(WT_GATE_LISTENER(WT_LISTENER_TRACE) | WT_GATE_LISTENER(WT_LISTENER_PROFILE))
+#define WT_GATE_TRACE WT_GATE_LISTENER(WT_LISTENER_TRACE)
+#define WT_GATE_LISTENERS (WT_GATE_TRACE | WT_GATE_LISTENER(WT_LISTENER_PROFILE))
 #define WT_GATE_OFF 0x008		   /* capture is off, or the process has no slot */
 #define WT_GATE_SYSTEM_CLOCK 0x010 /* the CPU's counter is not in use */
 #define WT_GATE_UNUSUAL_WAIT 0x020 /* the open wait must be ended by wait.c */
@@ -24,7 +24,7 @@
 #define WT_GATE_UNTRACKED 0x200	   /* the process does not follow statements, or not now */
 #define WT_GATE_NESTED 0x400	   /* any statement that starts now is not top-level */
 #define WT_GATE_SAFE_POINT 0x800   /* a listener has work that the timed path cannot do */
-#define WT_GATE_UNWATCHED 0x1000 /* the execution has begun to run, and may have returned since */
+#define WT_GATE_UNWATCHED 0x1000   /* the execution has begun to run, and may have returned since */
 
 #define WT_GATE_OF_IDLE_WAITS 0x0FF
 #define WT_GATE_OF_WAITS (WT_GATE_OF_IDLE_WAITS | WT_GATE_BETWEEN)

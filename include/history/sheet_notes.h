@@ -45,6 +45,7 @@ typedef struct WtOwnLane
 	WtSharedLane *shared;
 	WtSharedLine *line;	 /* the same as there */
 	const WtCount *sums; /* of the event's entry */
+	int fd_plus_one;	 /* of the file whose shortcut it last turned by, or zero */
 } WtOwnLane;
 
 /* Process-local, and written only by sheet.c and the functions below. */
@@ -108,16 +109,19 @@ wt_lane_turn_to(WtOwnLane *lane, WtSharedLine *line)
 static pg_attribute_always_inline bool
 wt_sheet_note_usual_call(int fd, uint32 event)
 {
-	const WtShortcut *shortcut = wt_shortcut_place(fd, event);
+	const WtShortcut *shortcut;
 	WtOwnLane *lane;
 
 	if (!wt_event_is_on_data_file(event))
 		return true;
+	lane = &wt_own_lanes[event - WAIT_EVENT_DATA_FILE_EXTEND];
+	if (unlikely(lane->fd_plus_one == fd + 1))
+		return true;
+	shortcut = wt_shortcut_place(fd, event);
 	if (unlikely(shortcut->call != wt_sheet_call(fd, event)))
 		return false;
-	lane = &wt_own_lanes[event - WAIT_EVENT_DATA_FILE_EXTEND];
-	if (likely(shortcut->line != lane->line))
-		wt_lane_turn_to(lane, shortcut->line);
+	wt_lane_turn_to(lane, shortcut->line);
+	lane->fd_plus_one = fd + 1;
 	return true;
 }
 

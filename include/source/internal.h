@@ -19,10 +19,7 @@
 #ifndef WT_SOURCE_INTERNAL_H
 #define WT_SOURCE_INTERNAL_H
 
-#include <sys/epoll.h>
-
-#include "storage/latch.h"
-
+#include "base/system_call.h"
 #include "core/wait.h"
 #include "history/sheet_notes.h"
 #include "source/import_slots.h"
@@ -52,20 +49,6 @@ extern int wt_wrap_epoll_wait(int epoll_fd, struct epoll_event *events, int max_
 
 /* For an epoll_wait() that has returned anything; passes its result through. */
 extern int wt_end_poll(const struct epoll_event *events, int timeout, int result);
-
-/* The executable's only caller of epoll_wait() puts a WaitEvent in each. */
-static inline bool
-wt_poll_is_of_latch(const struct epoll_event *event)
-{
-	return ((const WaitEvent *) event->data.ptr)->events == WL_LATCH_SET;
-}
-
-/* Then the wait is over, and a trace has nothing to learn. */
-static inline bool
-wt_poll_found_socket(const struct epoll_event *events, long result)
-{
-	return likely(result == 1) && likely(!wt_poll_is_of_latch(events));
-}
 
 /* Between an epoll_wait() that saw the latch's descriptor and the read() that empties it. */
 extern bool wt_latch_read_expected;
@@ -146,7 +129,7 @@ extern long wt_end_call_unusually(long result, bool final);
 static pg_attribute_always_inline bool
 wt_only_traced(uint32 bits)
 {
-	return wt_gate_has(WT_GATE_TRACE) && wt_wait_gate_is_open(bits & ~WT_GATE_TRACE);
+	return likely(wt_gate_has(WT_GATE_TRACE)) && wt_wait_gate_is_open(bits & ~WT_GATE_TRACE);
 }
 
 #endif /* WT_SOURCE_INTERNAL_H */

@@ -52,7 +52,7 @@ wt_descriptor_place(int fd)
 static inline bool
 wt_descriptor_is(const WtDescriptor *descriptor, int fd)
 {
-	return descriptor->valid && descriptor->fd == fd;
+	return likely(descriptor->valid) && likely(descriptor->fd == fd);
 }
 
 /* The descriptor must be a relation's. */

@@ -7,12 +7,12 @@
 #ifndef WT_TRACE_NOTES_H
 #define WT_TRACE_NOTES_H
 
+#include <sys/epoll.h>
+
 #include "storage/latch.h"
 #include "storage/proc.h"
 
 #include "core/owner.h"
-
-#define WT_GATE_TRACE WT_GATE_LISTENER(WT_LISTENER_TRACE)
 
 /* The process is traced.  Only then call the next two, which are about the open wait. */
 extern WT_HIDDEN bool wt_notes_wanted;
@@ -23,13 +23,16 @@ extern void wt_note_transfer(int fd, int64 offset, int64 bytes);
 /* An epoll_wait() has returned.  If it slept, "latch" is the one whose signal woke it, or NULL. */
 extern void wt_note_poll(bool slept, const Latch *latch);
 
+typedef int (*WtPollEnder)(const struct epoll_event *events, int timeout, int result);
+
 /*
  * If WT_GATE_TRACE is all that shuts the gate, two kinds of wait can still be begun as usual
- * ones.  These then take the place of the notes and of wt_wait_end(true).  The first is for a
- * DataFileRead, and returns "bytes".  The second is for a ClientRead that its socket has ended.
+ * ones: a DataFileRead and a ClientRead.  These then make the call, and end the wait.  But a
+ * sleep that more than its socket has ended is passed to "end_poll".
  */
-extern int64 wt_trace_end_data_file_read(int fd, int64 offset, int64 bytes);
-extern void wt_trace_end_client_read(void);
+extern ssize_t wt_trace_pread(int fd, void *buffer, size_t bytes, off_t offset);
+extern int wt_trace_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events,
+							   int timeout, WtPollEnder end_poll);
 
 /* Whether this process has ever had reason to hear of a close(). */
 extern bool wt_descriptors_noted;

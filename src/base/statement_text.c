@@ -8,6 +8,7 @@
 #include "mb/pg_wchar.h"
 #include "parser/scansup.h"
 
+#include "base/hot.h"
 #include "base/statement_text.h"
 
 #define MAX_HASHED_BYTES 16384
@@ -50,7 +51,7 @@ skip_comment(const char *rest)
 	return rest;
 }
 
-const char *
+WT_UNPREPARED const char *
 wt_statement_text_next(WtStatementText text)
 {
 	const char *rest;

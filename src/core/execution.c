@@ -65,7 +65,7 @@ static struct
 	uint64 last_number;
 
 	/* Of the execution. */
-	const char *next_text;		  /* the statement after it in a simple query, or NULL */
+	const char *next_text; /* the statement after it in a simple query, or NULL */
 	TimestampTz run_stamp; /* of the Execute message, while its run is unwatched */
 	MemoryContextCallback end_callback;
 	MemoryContextCallback drop_callback;
@@ -127,23 +127,35 @@ tell_lasted(uint64 at_ns)
 }
 
 static pg_attribute_always_inline void
-end_execution(uint64 at_ns)
+watch_for_slowness(uint64 end_ns)
 {
-	if (unlikely(at_ns - wt_execution.start_ns >= wt_watch.min_ns))
-		tell_lasted(at_ns);
-	WT_TELL_LISTENING(execution_ended, &wt_execution, at_ns);
+	if (unlikely(end_ns - wt_execution.start_ns >= wt_watch.min_ns))
+		tell_lasted(end_ns);
+}
+
+static pg_attribute_always_inline void
+close_execution(void)
+{
 	wt_execution.phase = WT_PHASE_NONE;
 	wt_execution.portal = NULL;
 	wt_owner.current->in_execution = false;
 	wt_execution.ready_query = NULL;
 }
 
+static pg_attribute_always_inline void
+end_execution(uint64 at_ns)
+{
+	watch_for_slowness(at_ns);
+	WT_TELL_LISTENING(execution_ended, &wt_execution, at_ns);
+	close_execution();
+}
+
 /* Our clock's reading at a stamp of PostgreSQL's, or zero if that is not since the boundary. */
 static uint64
 reading_at(TimestampTz stamp)
 {
-	uint64 now_ns = wt_clock_now();
 	uint64 ago_us = GetCurrentTimestamp() - stamp;
+	uint64 now_ns = wt_clock_now();
 
 	return ago_us < wt_clock_elapsed(wt_boundary_ns(), now_ns) / WT_NS_PER_US ?
 			   now_ns - ago_us * WT_NS_PER_US :
@@ -210,7 +222,7 @@ identify(int64 queryid, WtStatementText text, bool is_new)
 {
 	Oid userid = GetOuterUserId();
 
-	if (!is_new && wt_book.provisional)
+	if (unlikely(!is_new) && wt_book.provisional)
 	{
 		wt_book_name_statement(queryid, userid);
 		wt_execution_declare(queryid, text);
@@ -226,7 +238,8 @@ identify(int64 queryid, WtStatementText text, bool is_new)
 static uint32
 hash_text(void)
 {
-	return wt_gate_has(WT_GATE_LISTENERS) ? wt_statement_text_hash(debug_query_string) : 0;
+	return unlikely(wt_gate_has(WT_GATE_LISTENERS)) ? wt_statement_text_hash(debug_query_string) :
+													  0;
 }
 
 /* The current message is the first of a statement that a later one may go on with. */
@@ -257,13 +270,14 @@ goes_on_preparing(int64 queryid, const PortalData *portal)
 static pg_attribute_always_inline void
 meet_statement(int64 queryid, WtStatementText text)
 {
-	if (likely(wt_execution.phase != WT_PHASE_PREPARING) ||
-		(!tracker.claimed && !goes_on_preparing(queryid, ActivePortal)))
+	if (unlikely(wt_execution.phase != WT_PHASE_PREPARING) ||
+		(unlikely(!tracker.claimed) && !goes_on_preparing(queryid, ActivePortal)))
 	{
 		begin_execution();
 		identify(queryid, text, true);
 	}
-	else if (!tracker.claimed || !wt_execution.identified || wt_execution.queryid != queryid)
+	else if (unlikely(!tracker.claimed) || unlikely(!wt_execution.identified) ||
+			 unlikely(wt_execution.queryid != queryid))
 		identify(queryid, text, false);
 }
 
@@ -278,28 +292,33 @@ count_execution(void)
 static inline bool
 return_matters(void)
 {
-	return tracker.next_text != NULL || wt_gate_has(WT_GATE_LISTENERS);
+	return unlikely(tracker.next_text != NULL) || unlikely(wt_gate_has(WT_GATE_LISTENERS));
+}
+
+static pg_attribute_always_inline void
+watch_run(Portal portal)
+{
+	/* A portal that returns no rows is run to its end, and may be dropped on the way. */
+	wt_execution.portal = portal->visible && portal->strategy != PORTAL_MULTI_QUERY ? portal : NULL;
+	wt_execution.phase = WT_PHASE_RUNNING;
+	wt_execution.executed = true;
+	wt_execution.ready_query = NULL;
+	wt_gate_set(WT_GATE_UNWATCHED, false);
+	wt_gate_set(WT_GATE_NESTED, true);
+	claim_message();
 }
 
 /* A statement that commits has only asked for that when its portal is dropped. */
 static pg_attribute_always_inline void
 set_running(Portal portal, bool commits)
 {
-	/* A portal that returns no rows is run to its end, and may be dropped on the way. */
-	wt_execution.portal =
-		likely(portal->visible) && likely(portal->strategy != PORTAL_MULTI_QUERY) ? portal : NULL;
-	wt_execution.phase = WT_PHASE_RUNNING;
-	wt_execution.executed = true;
-	wt_execution.ready_query = NULL;
-	wt_gate_set(WT_GATE_UNWATCHED, false);
-	wt_gate_set(WT_GATE_NESTED, true);
+	watch_run(portal);
 	WT_TELL_LISTENING(execution_runs, &wt_execution);
-	if (unlikely(!portal->visible) && !commits && return_matters() && !tracker.drop_awaited)
+	if (return_matters() && !portal->visible && !commits && !tracker.drop_awaited)
 	{
 		tracker.drop_awaited = true;
 		MemoryContextRegisterResetCallback(portal->portalContext, &tracker.drop_callback);
 	}
-	claim_message();
 }
 
 static pg_attribute_always_inline uint64
@@ -352,6 +371,7 @@ return_unwatched(void)
 		wt_owner.current->running_ns = next_ns - wt_owner.current->origin_ns;
 	else
 		(void) wt_boundary_set();
+	WT_TELL_LISTENING(execution_returned, &wt_execution, wt_boundary_ns());
 }
 
 /* A wait can be open only if it began inside the run. */
@@ -366,7 +386,7 @@ wt_execution_catch_up(void)
 	portal = GetPortalByName("");
 	if (portal != NULL && portal->queryDesc == wt_execution.ready_query &&
 		portal->status == PORTAL_ACTIVE)
-		set_running(portal, false);
+		watch_run(portal);
 	else
 		return_unwatched();
 }
@@ -386,16 +406,16 @@ leave_statements(void)
 
 /* The hooks */
 
-WT_HOT void
+WT_UNPREPARED bool
 wt_execution_parsed(int64 queryid, WtStatementText text)
 {
 	/* Unless a wait came first, whatever was being prepared will never run. */
-	bool is_new =
-		!tracker.claimed || wt_execution.phase != WT_PHASE_PREPARING || wt_execution.identified;
+	bool is_new = likely(!tracker.claimed) || wt_execution.phase != WT_PHASE_PREPARING ||
+				  wt_execution.identified;
 
 	if (is_new)
 		begin_execution();
-	if (!tracker.claimed)
+	if (likely(!tracker.claimed))
 		note_preparing(false);
 	identify(queryid, text, is_new);
 	claim_message();
@@ -403,6 +423,8 @@ wt_execution_parsed(int64 queryid, WtStatementText text)
 	tracker.next_text = wt_statement_text_next(text);
 	if (unlikely(wt_gate_has(WT_GATE_SAFE_POINT)))
 		wt_execution_reach_safe_point();
+	return unlikely(tracker.in_block) || unlikely(tracker.next_text != NULL) ||
+		   wt_owner.current->transaction_executions != 1;
 }
 
 /*
@@ -459,19 +481,32 @@ start_any_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 	next(query, flags);
 }
 
-/* Whether it is the first sign of an execution, of which nobody else need hear. */
+/* Whether it is the first sign of an execution, and nothing else is to be done. */
 static pg_attribute_always_inline bool
 starts_usually(const QueryDesc *query)
 {
-	return likely(wt_owner.gate == WT_GATE_BETWEEN) && likely(wt_owner_is_settled()) &&
-		   likely(wt_execution.phase == WT_PHASE_NONE) && likely(ActivePortal != NULL) &&
-		   likely(ActivePortal->name[0] == '\0') && likely(debug_query_string != NULL) &&
+	return likely((wt_owner.gate & ~WT_GATE_LISTENERS) == WT_GATE_BETWEEN) &&
+		   likely(wt_owner_is_settled()) && likely(wt_execution.phase == WT_PHASE_NONE) &&
+		   likely(ActivePortal != NULL) && likely(ActivePortal->name[0] == '\0') &&
+		   likely(debug_query_string != NULL) &&
 		   likely(query->sourceText == ActivePortal->sourceText) &&
 		   likely(wt_watch_version() == wt_watch.version);
 }
 
+static WT_TRACED pg_noinline void
+tell_usual_start(const QueryDesc *query)
+{
+	(void) wt_busy_begin();
+	if (unlikely(!wt_boundary_follows_idle_wait()))
+		find_arrival();
+	WT_TELL(wt_owner.gate, execution_named, &wt_execution,
+			WT_TEXT_OF(query->sourceText, query->plannedstmt), true);
+	WT_TELL(wt_owner.gate, execution_rests, &wt_execution);
+	wt_busy_end(false);
+}
+
 WT_USUAL void
-wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next)
+wt_execution_start_unclaimed(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 {
 	int64 queryid = (int64) query->plannedstmt->queryId;
 
@@ -488,6 +523,28 @@ wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_typ
 		wt_execution_declare(wt_execution.queryid,
 							 WT_TEXT_OF(query->sourceText, query->plannedstmt));
 	set_ready(query);
+	if (unlikely(wt_gate_has(WT_GATE_LISTENERS)))
+		tell_usual_start(query);
+	next(query, flags);
+}
+
+/* A simple query runs at once, and the run of its last statement need not be heard of. */
+WT_UNPREPARED void
+wt_execution_start_claimed(QueryDesc *query, int flags, ExecutorStart_hook_type next)
+{
+	if (unlikely(wt_owner.gate != 0) || unlikely(!wt_owner_is_settled()) ||
+		unlikely(wt_execution.phase != WT_PHASE_PREPARING) || unlikely(!wt_execution.identified) ||
+		unlikely(wt_execution.queryid != (int64) query->plannedstmt->queryId) ||
+		unlikely(tracker.next_text != NULL) || unlikely(ActivePortal == NULL) ||
+		unlikely(ActivePortal->visible) || unlikely(ActivePortal->name[0] != '\0') ||
+		unlikely(query->sourceText != ActivePortal->sourceText))
+	{
+		start_any_query(query, flags, next);
+		return;
+	}
+	count_execution();
+	wt_execution.phase = WT_PHASE_RUNNING;
+	wt_owner.gate = WT_GATE_NESTED;
 	next(query, flags);
 }
 
@@ -505,7 +562,8 @@ meet_other_query(const QueryDesc *query)
 static WT_HOT pg_noinline void
 run_any_query(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 {
-	if (unlikely(query != wt_execution.ready_query) || unlikely(wt_current_is_open(wt_owner.current)))
+	if (unlikely(query != wt_execution.ready_query) ||
+		unlikely(wt_current_is_open(wt_owner.current)))
 		meet_other_query(query);
 	if (likely(query == wt_execution.ready_query))
 		set_running(ActivePortal, false);
@@ -516,10 +574,17 @@ run_any_query(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 static pg_attribute_always_inline bool
 can_run_unwatched(const QueryDesc *query, uint64 count)
 {
-	return likely(wt_owner.gate == WT_GATE_BETWEEN) && likely(query == wt_execution.ready_query) &&
-		   likely(count == 0) && likely(ActivePortal->strategy == PORTAL_ONE_SELECT) &&
+	return likely((wt_owner.gate & ~WT_GATE_TRACE) == WT_GATE_BETWEEN) &&
+		   likely(query == wt_execution.ready_query) && likely(count == 0) &&
+		   likely(ActivePortal->strategy == PORTAL_ONE_SELECT) &&
 		   likely(ActivePortal->name[0] == '\0') && likely(!tracker.in_block) &&
 		   likely(wt_owner.current->transaction_executions == 1);
+}
+
+static WT_TRACED pg_noinline void
+tell_unwatched_run(void)
+{
+	WT_TELL_LISTENING(execution_runs, &wt_execution);
 }
 
 WT_USUAL void
@@ -532,6 +597,8 @@ wt_execution_executor_runs(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 	}
 	tracker.run_stamp = GetCurrentStatementStartTimestamp();
 	wt_gate_set(WT_GATE_UNWATCHED, true);
+	if (unlikely(wt_gate_has(WT_GATE_TRACE)))
+		tell_unwatched_run();
 	next(WT_EXECUTOR_RUN_ARGS);
 }
 
@@ -586,25 +653,34 @@ finish_setting_up(void)
 		wt_execution_set_capturing(true);
 }
 
+/* A trace takes the commit, which has not waited, for a part of the run. */
+static WT_TRACED pg_noinline void
+end_traced_transaction(void)
+{
+	wt_gate_set(WT_GATE_UNWATCHED, false);
+	end_execution(set_returned());
+}
+
 static WT_HOT pg_noinline void
 end_any_transaction(void)
 {
 	if (unlikely(wt_gate_has(WT_GATE_UNWATCHED)))
 		wt_owner_catch_up();
 
-	/* After a query's rows the clean-up is slight, so only listeners need wait for Sync's end. */
-	if (likely(wt_execution.phase == WT_PHASE_RETURNED) && likely(wt_execution.portal != NULL) &&
-		likely(!wt_gate_has(WT_GATE_LISTENERS)) && likely(!wt_current_is_open(wt_owner.current)))
+	/* After a query's rows the clean-up is slight, so only the log need wait for Sync's end. */
+	if (wt_execution.phase == WT_PHASE_RETURNED && wt_execution.portal != NULL &&
+		!wt_gate_has(WT_GATE_LISTENER(WT_LISTENER_PROFILE)) &&
+		!wt_current_is_open(wt_owner.current))
 		end_execution(wt_boundary_set());
 	else if (wt_execution.phase != WT_PHASE_NONE)
 	{
 		wt_execution.portal = NULL;
 		if (wt_execution.phase != WT_PHASE_RUNNING)
 			await_message_end();
-		else if (return_matters() && ActivePortal == NULL) /* not in a VACUUM or CALL */
+		else if (ActivePortal == NULL)
 			return_in_message();
-		else
-			wt_owner.current->transaction_executions = ActivePortal != NULL;
+		else /* in a VACUUM or CALL */
+			wt_owner.current->transaction_executions = 1;
 	}
 	else
 		finish_setting_up();
@@ -613,14 +689,21 @@ end_any_transaction(void)
 WT_USUAL void
 wt_execution_transaction_ended(void)
 {
+	uint32 gate = likely(!wt_current_is_open(wt_owner.current)) ? wt_owner.gate : 0;
+
 	wt_owner.current->transaction_executions = 0;
-	if (likely(wt_owner.gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)) &&
-		likely(!wt_current_is_open(wt_owner.current)))
+	if (likely(gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)))
 	{
 		wt_owner.gate = WT_GATE_BETWEEN;
-		wt_execution.portal = NULL;
-		end_execution(wt_boundary_set());
+		wt_execution.phase = WT_PHASE_RETURNED;
+		watch_for_slowness(wt_boundary_set());
+		close_execution();
 	}
+	else if (gate == WT_GATE_NESTED && likely(wt_execution.phase == WT_PHASE_RUNNING) &&
+			 likely(tracker.next_text == NULL) && likely(ActivePortal == NULL))
+		wt_execution.portal = NULL; /* the end of its message is at hand */
+	else if (gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED | WT_GATE_TRACE))
+		end_traced_transaction();
 	else if (wt_execution.phase != WT_PHASE_NONE || unlikely(!tracker.session_ready))
 		end_any_transaction();
 }
@@ -640,20 +723,20 @@ end_message_of_execution(bool failed)
 		wt_execution.failed = true;
 		end_execution(now_ns);
 	}
-	else if (likely(tracker.claimed) && likely(portal != NULL) && unlikely(!portal->atEnd))
+	else if (unlikely(portal != NULL) && tracker.claimed && unlikely(!portal->atEnd))
 	{
 		wt_execution.phase = WT_PHASE_READY;
 		wt_execution.ready_query = portal->queryDesc;
 		wt_listeners[WT_LISTENER_SLOW].portal_suspended(portal);
 		WT_TELL_LISTENING(execution_rests, &wt_execution);
 	}
-	else if ((unlikely(tracker.in_block) && wt_execution.phase == WT_PHASE_RETURNED) ||
-			 unlikely(!wt_in_transaction()))
+	else if (likely(!wt_in_transaction()) ||
+			 (tracker.in_block && wt_execution.phase == WT_PHASE_RETURNED))
 		end_execution(now_ns);
 }
 
 /* It must not raise an error, nor link itself again. */
-static WT_HOT void
+static WT_UNPREPARED void
 end_message(void *arg)
 {
 	bool failed = error_context_stack == NULL;
@@ -713,7 +796,8 @@ notice_message(int64 nested_queryid)
 			guess_statement(debug_query_string, queryid, true);
 
 		/* Otherwise its executor is being started. */
-		if (!is_ours || (ActivePortal->status != PORTAL_DEFINED && wt_execution.ready_query == NULL))
+		if (!is_ours ||
+			(ActivePortal->status != PORTAL_DEFINED && wt_execution.ready_query == NULL))
 			set_running(ActivePortal, true);
 
 		/* That may be a function's portal, which will not last. */

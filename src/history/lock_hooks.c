@@ -23,19 +23,19 @@
 #include "history/transaction.h"
 
 /* These are the standard function if there was no earlier hook. */
-static planner_hook_type next_planner;
+static WT_HOT_DATA planner_hook_type next_planner;
 static ProcessUtility_hook_type next_utility;
 
 /* Plans */
 
 /* Only the finished plan shows the tables under views, and the partitions. */
-static PlannedStmt *
+static WT_UNPREPARED PlannedStmt *
 plan_and_add_names(WT_PLANNER_PARAMS)
 {
 	PlannedStmt *plan = next_planner(WT_PLANNER_ARGS);
 	ListCell *cell;
 
-	if (wt_gate_has(WT_GATE_OFF))
+	if (unlikely(wt_gate_has(WT_GATE_OFF)))
 		return plan;
 	foreach(cell, plan->rtable)
 		if (OidIsValid(lfirst_node(RangeTblEntry, cell)->relid))

@@ -217,7 +217,7 @@ name_in_catalogs(Oid relid)
 	return strlen(name) < WT_RELATION_NAME_BYTES ? name : psprintf("%u", relid);
 }
 
-static pg_noinline void
+static WT_COLD void
 check_name(Oid relid)
 {
 	Oid dbid = IsSharedRelation(relid) ? InvalidOid : MyDatabaseId;
@@ -245,20 +245,21 @@ check_name(Oid relid)
 	checked[relid % CHECKED_NAMES] = result;
 }
 
-static bool
+static pg_noinline bool
 is_renamed(Oid relid)
 {
 	return list_member_oid(renamed, relid) || list_member_oid(renamed, InvalidOid);
 }
 
-void
+WT_UNPREPARED void
 wt_name_cache_add(Oid relid)
 {
 	const CheckedName *known = &checked[relid % CHECKED_NAMES];
 
 	/* Until a new name is committed, others wait for the relation under its old one. */
-	if ((known->relid != relid ||
-		 (known->entry != NULL && pg_atomic_read_u32(&known->entry->version) != known->version)) &&
+	if ((unlikely(known->relid != relid) ||
+		 (likely(known->entry != NULL) &&
+		  unlikely(pg_atomic_read_u32(&known->entry->version) != known->version))) &&
 		!is_renamed(relid))
 		check_name(relid);
 }

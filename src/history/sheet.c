@@ -6,7 +6,7 @@
  * which each hold one relation's share of one lane.  No wait is counted here.  Instead, a lane
  * is turned to a line before a wait, and from then on all that the event's entry in the slot
  * gains is that line's.  So the lines of a lane always add up to its event, a wait in progress
- * has its relation, and a run of reads from one file costs two comparisons each.
+ * has its relation, and a run of reads from one file costs a comparison each.
  *
  * A line's count only grows.  Once the worker has recorded it, the line can go to another
  * relation, and count on from there.  If none is free, the wait is left without a relation.
@@ -62,8 +62,11 @@ wt_lane_of(WtKey key)
 static void
 forget_shortcuts(void)
 {
-	if (has_shortcuts)
-		memset(wt_shortcuts, 0, sizeof(wt_shortcuts));
+	if (!has_shortcuts)
+		return;
+	memset(wt_shortcuts, 0, sizeof(wt_shortcuts));
+	for (int i = 0; i < WT_LANES; i++)
+		wt_own_lanes[i].fd_plus_one = 0;
 	has_shortcuts = false;
 }
 
@@ -215,8 +218,11 @@ wt_sheet_note_close(int fd)
 {
 	for (uint32 event = WAIT_EVENT_DATA_FILE_EXTEND;
 		 has_shortcuts && wt_event_is_on_data_file(event); event++)
+	{
 		if (wt_shortcut_place(fd, event)->call == wt_sheet_call(fd, event))
 			wt_shortcut_place(fd, event)->call = 0;
+		wt_own_lanes[event - WAIT_EVENT_DATA_FILE_EXTEND].fd_plus_one = 0;
+	}
 }
 
 void

@@ -3,7 +3,7 @@
  *	  Short ways for the two waits that a busy server has most of.
  *
  * A read of a data file and a wait for the client's next message are timed here, around a system
- * call of our own (system_call.h).  Whatever is unusual goes to the ordinary wrapper.
+ * call of our own (base/system_call.h).  Whatever is unusual goes to the ordinary wrapper.
  *
  * A preloaded library that stands in for one of the two functions would be passed by.  Then only
  * the ordinary wrapper is installed.
@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "source/internal.h"
-#include "source/system_call.h"
 
 /* Reads */
 
@@ -23,13 +22,18 @@ begin_data_read(int fd)
 		   wt_wait_begin_usual_data_read();
 }
 
-static WT_HOT pg_noinline ssize_t
+static WT_TRACED pg_noinline ssize_t
 traced_pread(int fd, void *buffer, size_t bytes, off_t offset)
 {
-	if (!wt_only_traced(WT_GATE_OF_WAITS) || !begin_data_read(fd))
+	if (unlikely(!wt_only_traced(WT_GATE_OF_WAITS)) || unlikely(!begin_data_read(fd)))
 		return wt_wrap_pread(fd, buffer, bytes, offset);
-	return wt_trace_end_data_file_read(fd, offset,
-									   wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset)));
+	return wt_trace_pread(fd, buffer, bytes, offset);
+}
+
+static WT_USUAL pg_noinline ssize_t
+untimed_pread(int fd, void *buffer, size_t bytes, off_t offset)
+{
+	return wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset));
 }
 
 static WT_USUAL ssize_t
@@ -39,7 +43,7 @@ direct_pread(int fd, void *buffer, size_t bytes, off_t offset)
 
 	if (!wt_wait_gate_is_open(WT_GATE_OF_WAITS))
 		return wt_gate_is_shut(WT_GATE_OFF) && likely(wt_in_main_thread()) ?
-				   wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset)) :
+				   untimed_pread(fd, buffer, bytes, offset) :
 				   traced_pread(fd, buffer, bytes, offset);
 	if (unlikely(!begin_data_read(fd)))
 		return wt_wrap_pread(fd, buffer, bytes, offset);
@@ -58,18 +62,18 @@ begin_client_read(void)
 		   wt_wait_begin_usual_client_read();
 }
 
-static WT_HOT pg_noinline int
+static WT_TRACED pg_noinline int
 traced_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
 {
-	long result;
-
-	if (!wt_only_traced(WT_GATE_OF_IDLE_WAITS) || !begin_client_read())
+	if (unlikely(!wt_only_traced(WT_GATE_OF_IDLE_WAITS)) || unlikely(!begin_client_read()))
 		return wt_wrap_epoll_wait(epoll_fd, events, max_events, timeout);
-	result = wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout);
-	if (!wt_poll_found_socket(events, result))
-		return wt_end_poll(events, timeout, (int) wt_as_from_libc(result));
-	wt_trace_end_client_read();
-	return 1;
+	return wt_trace_epoll_wait(epoll_fd, events, max_events, timeout, wt_end_poll);
+}
+
+static WT_USUAL pg_noinline int
+untimed_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
+{
+	return (int) wt_as_from_libc(wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout));
 }
 
 static WT_USUAL int
@@ -79,8 +83,7 @@ direct_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int 
 
 	if (!wt_wait_gate_is_open(WT_GATE_OF_IDLE_WAITS))
 		return wt_gate_is_shut(WT_GATE_OFF) && likely(wt_in_main_thread()) ?
-				   (int) wt_as_from_libc(
-					   wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout)) :
+				   untimed_epoll_wait(epoll_fd, events, max_events, timeout) :
 				   traced_epoll_wait(epoll_fd, events, max_events, timeout);
 	if (unlikely(!begin_client_read()))
 		return wt_wrap_epoll_wait(epoll_fd, events, max_events, timeout);

@@ -29,7 +29,7 @@
 #define QUIET (WT_GATE_UNTRACKED | WT_GATE_NESTED)
 
 /* But for the first, these are the standard function if there was no earlier hook. */
-static post_parse_analyze_hook_type previous_parse_hook;
+static WT_HOT_DATA post_parse_analyze_hook_type previous_parse_hook;
 static WT_HOT_DATA ExecutorStart_hook_type next_start;
 static WT_HOT_DATA ExecutorRun_hook_type next_run;
 static ProcessUtility_hook_type next_utility;
@@ -63,28 +63,28 @@ utility_queryid(int64 queryid, Node *utility, WtStatementText text)
 }
 
 /* The parts of a utility statement share the client's text, but are parsed in its portal. */
-static WT_HOT void
+static WT_UNPREPARED void
 after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 {
 	WtStatementText text = WT_TEXT_OF(state->p_sourcetext, query);
 	int64 queryid = (int64) query->queryId;
 
 	/* Another extension may compute the id, or clear it. */
-	if (previous_parse_hook)
+	if (unlikely(previous_parse_hook != NULL))
 		previous_parse_hook(state, query, jumble);
-	if (wt_gate_is_shut(WT_GATE_UNTRACKED) || !wt_execution_is_tracked())
+	if (unlikely(wt_gate_is_shut(WT_GATE_UNTRACKED)) || !wt_execution_is_tracked())
 		return;
 	if (query->queryId != 0)
 		queryid = (int64) query->queryId;
 
-	if (text.string != NULL && text.string == debug_query_string && ActivePortal == NULL)
+	if (likely(text.string != NULL) && likely(text.string == debug_query_string) &&
+		likely(ActivePortal == NULL))
 	{
-		wt_execution_parsed(
-			query->utilityStmt ? utility_queryid(queryid, query->utilityStmt, text) : queryid,
-			text);
+		if (unlikely(query->utilityStmt != NULL))
+			queryid = utility_queryid(queryid, query->utilityStmt, text);
 
 		/* The statements of "A; B" are in a block that no BEGIN has announced. */
-		if (IsTransactionBlock())
+		if (unlikely(wt_execution_parsed(queryid, text)) && IsTransactionBlock())
 			wt_transaction_remember();
 	}
 	else if (text.string == executed_text && wt_execution.number == executed_number)

@@ -64,7 +64,7 @@ wt_markers_begin_trace(const WtExecution *execution, uint64 at_ns)
 	(void) wt_writer_take_omitted();
 }
 
-WT_HOT void
+WT_TRACED void
 wt_markers_execution_named(const WtExecution *execution, WtStatementText text, bool is_new)
 {
 	if (likely(is_new))
@@ -115,7 +115,7 @@ put_brief_run(const WtExecution *execution)
 	return true;
 }
 
-WT_HOT void
+WT_TRACED void
 wt_markers_execution_runs(const WtExecution *execution)
 {
 	if (unlikely(wt_markers.held == WT_HELD_NOTHING) || unlikely(!execution->identified) ||
@@ -145,7 +145,7 @@ mark_any_return(uint64 at_ns)
 	wt_markers.executor_began.at_ns = 0;
 }
 
-WT_HOT void
+WT_TRACED void
 wt_markers_execution_returned(const WtExecution *execution, uint64 at_ns)
 {
 	if (!put_brief_end(WT_RING_RETURNED, &wt_markers.executor_began, at_ns))
@@ -188,7 +188,7 @@ mark_any_end(const WtExecution *execution, uint64 at_ns)
 	wt_markers.brief = false;
 }
 
-WT_HOT void
+WT_TRACED void
 wt_markers_execution_ended(const WtExecution *execution, uint64 at_ns)
 {
 	if (likely((wt_markers.executor_began.at_ns | wt_writer.omitted.calls | execution->idle_ns) ==

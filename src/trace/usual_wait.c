@@ -4,7 +4,7 @@
  *
  * A read of a data file and a wait for the client's next message need no note taken
  * before they end.  So a source begins them as it does for plain statistics, and
- * ends them here, where they are booked and written without going through the
+ * their calls are made here, where they are booked and written without going through the
  * core's slower path and its listeners.  Whenever anything else has to happen,
  * they are handed to wt_wait_end() untouched.  Either way gives the same record.
  *
@@ -14,6 +14,7 @@
 
 #include "common/relpath.h"
 
+#include "base/system_call.h"
 #include "core/wait.h"
 #include "trace/detail_file.h"
 #include "trace/markers.h"
@@ -70,24 +71,28 @@ is_wanted(WtKey key, uint64 duration_ns)
 }
 
 static pg_noinline int64
-end_any_read(int fd, int64 offset, int64 bytes)
+end_any_read(int fd, int64 offset, long result)
 {
+	int64 bytes = wt_as_from_libc(result);
+
 	if (wt_notes_wanted)
 		wt_note_transfer(fd, offset, bytes);
 	wt_wait_end(true);
 	return bytes;
 }
 
-WT_HOT int64
-wt_trace_end_data_file_read(int fd, int64 offset, int64 bytes)
+WT_TRACED ssize_t
+wt_trace_pread(int fd, void *buffer, size_t wanted, off_t offset)
 {
+	long bytes = wt_kernel_pread(fd, buffer, wanted, offset);
 	const WtDescriptor *descriptor = wt_descriptor_place(fd);
 	WtKey key = wt_key(WAIT_EVENT_DATA_FILE_READ, WT_STATE_ACTIVE);
 	WtMoment start;
 	uint64 end_ns;
 
 	if (unlikely(!wt_descriptor_is(descriptor, fd)) || unlikely(!descriptor->is_relation) ||
-		unlikely((uint64) bytes >> WT_READ_BYTES_BITS != 0) || !end_wait(sizeof(WtRingRead)))
+		unlikely((uint64) bytes >> WT_READ_BYTES_BITS != 0) ||
+		unlikely(!end_wait(sizeof(WtRingRead))))
 		return end_any_read(fd, offset, bytes);
 
 	start = wt_writer_moment(wt_owner.current->start_ns);
@@ -112,18 +117,17 @@ wt_trace_end_data_file_read(int fd, int64 offset, int64 bytes)
 	return bytes;
 }
 
-WT_HOT void
-wt_trace_end_client_read(void)
+WT_TRACED int
+wt_trace_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout,
+					WtPollEnder end_poll)
 {
+	long result = wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout);
 	WtMoment start;
 	uint64 end_ns;
 	WtKey key;
 
-	if (!end_wait(sizeof(WtRingRecord)))
-	{
-		wt_wait_end(true);
-		return;
-	}
+	if (!wt_poll_found_socket(events, result) || unlikely(!end_wait(sizeof(WtRingRecord))))
+		return end_poll(events, timeout, (int) wt_as_from_libc(result));
 
 	key = wt_current_key(wt_owner.current);
 	start = wt_writer_moment(wt_owner.current->start_ns);
@@ -136,4 +140,5 @@ wt_trace_end_client_read(void)
 		wt_writer_commit(WT_RECORD_WAIT, sizeof(WtRingRecord), end_ns);
 	}
 	set_busy(false);
+	return 1;
 }

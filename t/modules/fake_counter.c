@@ -28,6 +28,7 @@
 PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(true_ms);
+PG_FUNCTION_INFO_V1(stop_after_readings);
 
 #define NS_PER_SECOND INT64CONST(1000000000)
 #define TICKS_PER_NS 3
@@ -52,6 +53,7 @@ typedef struct Control
 } Control;
 
 static volatile Control *control;
+static volatile int readings_until_stop;
 
 static int64
 kernel_ns(clockid_t clock)
@@ -101,6 +103,8 @@ emulate_instruction(int signal_number, siginfo_t *info, void *context)
 	}
 	registers[REG_RAX] = (uint32) ticks;
 	registers[REG_RDX] = (uint32) (ticks >> 32);
+	if (readings_until_stop > 0 && --readings_until_stop == 0)
+		(void) raise(SIGSTOP);
 }
 
 /* Only in the server: a program that is run with the instruction forbidden cannot start. */
@@ -168,6 +172,14 @@ Datum
 true_ms(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_FLOAT8((double) kernel_ns(CLOCK_MONOTONIC_RAW) / 1e6);
+}
+
+/* The caller is to lose the CPU just after so many more readings of the counter. */
+Datum
+stop_after_readings(PG_FUNCTION_ARGS)
+{
+	readings_until_stop = PG_GETARG_INT32(0);
+	PG_RETURN_VOID();
 }
 
 #endif

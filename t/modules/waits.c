@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -30,6 +31,7 @@ PG_MODULE_MAGIC;
 PG_FUNCTION_INFO_V1(test_sleep);
 PG_FUNCTION_INFO_V1(test_hold);
 PG_FUNCTION_INFO_V1(test_instant_waits);
+PG_FUNCTION_INFO_V1(test_reads);
 PG_FUNCTION_INFO_V1(test_exact_wait);
 PG_FUNCTION_INFO_V1(test_hold_lwlock);
 PG_FUNCTION_INFO_V1(test_new_tranche);
@@ -118,6 +120,25 @@ test_instant_waits(PG_FUNCTION_ARGS)
 		if (wait_instantly(PG_GETARG_UINT32(1)) != EBADF)
 			elog(ERROR, "errno was changed: %m");
 	PG_RETURN_VOID();
+}
+
+/* So many IO:DataFileRead waits, at an offset of a small file.  Returns the last errno, or 0. */
+Datum
+test_reads(PG_FUNCTION_ARGS)
+{
+	static File file = -1;
+	int error = 0;
+	char byte;
+
+	if (file < 0 && (file = PathNameOpenFile("PG_VERSION", O_RDONLY)) < 0)
+		elog(ERROR, "could not open PG_VERSION: %m");
+	for (int i = 0; i < PG_GETARG_INT32(0); i++)
+	{
+		errno = 0;
+		error =
+			FileRead(file, &byte, 1, PG_GETARG_INT64(1), WAIT_EVENT_DATA_FILE_READ) < 0 ? errno : 0;
+	}
+	PG_RETURN_INT32(error);
 }
 
 /* So many IPC:BtreePage waits, to fill rings with, on a semaphore that never blocks. */

@@ -35,6 +35,7 @@ sub create_wait_functions
 		"test_exact_wait(ns bigint, $EVENT_ARGUMENT) RETURNS void",
 		"test_sleep_in_thread($EVENT_ARGUMENT) RETURNS void",
 		"test_sleep_in_child($EVENT_ARGUMENT) RETURNS void",
+		'test_reads(count integer, at bigint DEFAULT 0) RETURNS integer',
 		'test_hold_lwlock(path text) RETURNS void',
 		'test_new_tranche(name text) RETURNS integer',
 		'test_new_custom_event(name text, injection boolean DEFAULT false) RETURNS integer',

@@ -4,16 +4,19 @@
  *
  * The kernel leaves the CPU unable to predict returns, so each frame that is live across a
  * system call costs more than the two readings of the clock.  A wrapper that makes the call
- * itself takes the place of libc's frame, instead of adding one.
+ * itself takes the place of libc's frame, instead of adding one.  A branch that is
+ * taken between the call and the return can cost as much, so the usual case must have none.
  *
  * They return what the kernel does: pass a result that may be negative to wt_as_from_libc().
  * Unlike libc's, they are not points at which a thread can be cancelled.
  */
-#ifndef WT_SOURCE_SYSTEM_CALL_H
-#define WT_SOURCE_SYSTEM_CALL_H
+#ifndef WT_BASE_SYSTEM_CALL_H
+#define WT_BASE_SYSTEM_CALL_H
 
 #include <sys/epoll.h>
 #include <sys/syscall.h>
+
+#include "storage/latch.h"
 
 static pg_attribute_always_inline long
 wt_system_call(long number, int fd, void *buffer, long third, long fourth)
@@ -65,4 +68,18 @@ wt_as_from_libc(long result)
 	return -1;
 }
 
-#endif /* WT_SOURCE_SYSTEM_CALL_H */
+/* The executable's only caller of epoll_wait() puts a WaitEvent in each. */
+static inline bool
+wt_poll_is_of_latch(const struct epoll_event *event)
+{
+	return ((const WaitEvent *) event->data.ptr)->events == WL_LATCH_SET;
+}
+
+/* Then the wait is over, and a trace has nothing to learn. */
+static inline bool
+wt_poll_found_socket(const struct epoll_event *events, long result)
+{
+	return likely(result == 1) && likely(!wt_poll_is_of_latch(events));
+}
+
+#endif /* WT_BASE_SYSTEM_CALL_H */
