@@ -5,24 +5,28 @@
  * It times the waits of a point select, and keeps what the defaults need of them: the wait in
  * progress, histograms, and sums by statement, by execution and by file.  One executor hook
  * names the statement, and a commit callback ends it.  Its code and its data each fit in a page.
+ * At its exit a process passes on what it has, with its time in the run queue, as history needs.
  * What it costs is therefore close to a limit for wait_timing, however that is built.
  *
- * It is of no other use.  Its figures are private, and its tables ignore collisions.  It knows
+ * It is of no other use.  Its figures are private until then, and its tables ignore collisions.  It knows
  * nothing of other events, threads, resets, errors, portals that are read in parts, or blocks.
  */
 #include "postgres.h"
 
-#include <sys/epoll.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "fmgr.h"
 #include "port/pg_bitutils.h"
+#include "storage/ipc.h"
 #include "tcop/pquery.h"
 #include "utils/wait_event.h"
 
 #include "base/clock.h"
 #include "base/compat.h"
+#include "base/system_call.h"
 
 /* NOLINTNEXTLINE(bugprone-suspicious-include) */
 #include "../src/source/import_slots.c"
@@ -62,6 +66,8 @@ static struct pg_attribute_aligned(4096)
 	uint64 execution;
 	uint64 started_at; /* of the execution */
 	uint64 slow_ticks;
+	char *last_figures; /* shared by all processes */
+	char schedstat[64];
 
 	/* The wait in progress, for readers. */
 	volatile uint64 waiting_since;
@@ -104,7 +110,7 @@ timed_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int t
 	int result;
 
 	begin_wait();
-	result = epoll_wait(epoll_fd, events, max_events, timeout);
+	result = (int) wt_as_from_libc(wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout));
 	state.started_at = wt_clock_read_counter();
 	state.sleep_ticks += end_wait(state.sleep_buckets, state.started_at);
 	return result;
@@ -118,7 +124,7 @@ timed_pread(int fd, void *buffer, size_t bytes, off_t offset)
 	uint64 ticks;
 
 	begin_wait();
-	result = pread(fd, buffer, bytes, offset);
+	result = wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset));
 	ticks = end_wait(state.read_buckets, wt_clock_read_counter());
 	if (cell->execution != state.execution)
 	{
@@ -150,11 +156,22 @@ start_executor(QueryDesc *query, int flags)
 }
 
 static void
+pass_on(int code, Datum arg)
+{
+	int file = open("/proc/self/schedstat", O_RDONLY);
+
+	if (read(file, state.schedstat, sizeof(state.schedstat)) > 0)
+		memcpy(state.last_figures, &state, sizeof(state));
+	close(file);
+}
+
+static void
 on_transaction(XactEvent event, void *arg)
 {
 	if (event != XACT_EVENT_COMMIT)
 		return;
-	state.commits++;
+	if (unlikely(state.commits++ == 0))
+		on_shmem_exit(pass_on, 0);
 	state.slow_executions += wt_clock_read_counter() - state.started_at >= state.slow_ticks;
 }
 
@@ -171,6 +188,10 @@ _PG_init(void)
 
 	if (problem != NULL)
 		elog(ERROR, "%s", problem);
+	state.last_figures =
+		mmap(NULL, sizeof(state), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (state.last_figures == MAP_FAILED)
+		elog(ERROR, "could not map shared memory: %m");
 	EnableQueryId();
 	state.next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = start_executor;

@@ -11,10 +11,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 extern int prepare_turn(PGconn *connection, const char *query);
 extern double take_turn(PGconn **connections, int clients, int transactions, const char *text,
 						int keys);
+extern double take_connecting_turn(const char *parameters, int transactions, const char *text,
+								   int keys);
 
 static double
 seconds_now(void)
@@ -100,6 +103,29 @@ take_turn(PGconn **connections, int clients, int transactions, const char *text,
 			if (sent++ < transactions && !send_query(connections[i], text, keys))
 				return -1;
 		}
+	}
+	return seconds_now() - began;
+}
+
+/* The same with a new connection for each.  That includes its backend's exit. */
+double
+take_connecting_turn(const char *parameters, int transactions, const char *text, int keys)
+{
+	double began = seconds_now();
+
+	for (int i = 0; i < transactions; i++)
+	{
+		PGconn *connection = PQconnectdb(parameters);
+		bool worked =
+			PQstatus(connection) == CONNECTION_OK && take_turn(&connection, 1, 1, text, keys) >= 0;
+		struct pollfd socket = {.fd = dup(PQsocket(connection)), .events = POLLIN};
+
+		/* The backend leaves its socket for the kernel to close. */
+		PQfinish(connection);
+		worked = worked && poll(&socket, 1, -1) == 1;
+		close(socket.fd);
+		if (!worked)
+			return -1;
 	}
 	return seconds_now() - began;
 }

@@ -16,7 +16,7 @@ def build_client(server: Server) -> ctypes.CDLL:
                  '-I"$("$PG_CONFIG" --includedir)" "$WT_ROOT/bench/client/turn.c" '
                  '-l:libpq.so.5 -o "$WT_SCRATCH/turn.so"')
     library = ctypes.CDLL(str(server.scratch / "turn.so"))
-    library.take_turn.restype = ctypes.c_double
+    library.take_turn.restype = library.take_connecting_turn.restype = ctypes.c_double
     return library
 
 
@@ -37,23 +37,40 @@ class Client:
 
     def run(self, transactions: int) -> float:
         """Returns the seconds that they took."""
-        seconds: float = self.library.take_turn(
-            self.connections, len(self.connections), transactions, self.text, self.keys)
+        seconds = self.time(transactions)
         if seconds < 0:
             raise BenchError("a query failed, or did not return its one row")
         self.transactions += transactions
         return seconds
 
+    def time(self, transactions: int) -> float:
+        seconds: float = self.library.take_turn(
+            self.connections, len(self.connections), transactions, self.text, self.keys)
+        return seconds
+
+
+class ConnectingClient(Client):
+    """Runs each query, unprepared, on a new connection like that of the session."""
+
+    def __init__(self, library: ctypes.CDLL, session: Session, query: str, keys: int) -> None:
+        super().__init__(library, [session], query, keys, prepared=False)
+        self.parameters = session.connection.dsn.encode()
+
+    def time(self, transactions: int) -> float:
+        seconds: float = self.library.take_connecting_turn(
+            self.parameters, transactions, self.text, self.keys)
+        return seconds
+
 
 @contextmanager
-def on_one_cpu(sessions: Sequence[Session]) -> Iterator[None]:
-    """Share a CPU with these backends, and never preempt them.
+def on_one_cpu(sessions: Sequence[Session], postmasters: Sequence[int] = ()) -> Iterator[None]:
+    """Share a CPU with these backends, and with any of these postmasters.  Never preempt them.
 
     A client that preempts its backend has the next query there before the backend looks for it.
     The backend would then never wait for its client, and that wait would go unmeasured.
     """
     available = os.sched_getaffinity(0)
-    for pid in (0, *(session.pid for session in sessions)):
+    for pid in (0, *postmasters, *(session.pid for session in sessions)):
         os.sched_setaffinity(pid, {max(available)})
     os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:

@@ -62,6 +62,9 @@ class Member:
             # The directory may last have served another build.
             self.monitor.run("DROP EXTENSION IF EXISTS wait_timing; CREATE EXTENSION wait_timing")
 
+    def postmaster(self) -> int:
+        return int((self.directory / "data/postmaster.pid").read_text().split()[0])
+
     def mapped_files(self) -> str:
         return Path(f"/proc/{self.monitor.pid}/maps").read_text()
 

@@ -7,7 +7,7 @@ import unittest
 from contextlib import ExitStack, closing
 
 from . import counts, micro
-from .client import POINT_QUERY, Client, build_client
+from .client import POINT_QUERY, Client, ConnectingClient, build_client
 from .comparisons import compare_all
 from .exits import Exit, summary
 from .fleet import NOT_LOADED, Fleet, Role, build_commit
@@ -173,6 +173,15 @@ class SideBySide(unittest.TestCase):
                 self.assertEqual(member.monitor.value("SELECT last_value FROM contended"), 21)
             missing_rows = Client(library, [member.connect()], POINT_QUERY, keys=10**9)
             self.assertRaisesRegex(BenchError, "its one row", missing_rows.run, 20)
+
+    def test_a_connecting_turn_has_a_backend_for_each_transaction(self) -> None:
+        library = build_client(self.server)
+        with self.fleet.running(self.roles[:1], {}) as (member,):
+            member.monitor.run("CREATE TABLE visits (pid int)")
+            ConnectingClient(library, member.connect(),
+                             "WITH visit AS (INSERT INTO visits VALUES (pg_backend_pid())) "
+                             "SELECT $1", 5).run(4)
+            self.assertEqual(member.monitor.value("SELECT count(DISTINCT pid) FROM visits"), 4)
 
     def test_an_unknown_commit_is_refused(self) -> None:
         self.assertRaisesRegex(BenchError, "not a commit", build_commit, self.server, "no such")

@@ -15,7 +15,7 @@ from statistics import fmean, median
 from typing import Optional, Sequence
 
 from . import tables, workloads
-from .client import POINT_QUERY, Client, build_client, on_one_cpu
+from .client import POINT_QUERY, Client, ConnectingClient, build_client, on_one_cpu
 from .comparisons import compare_all
 from .fleet import NOT_LOADED, SCALE, Fleet, Member, Role, build_commit
 from .gate import Gate, GateError, SkeletonGate, Variant
@@ -46,6 +46,7 @@ class Workload:
     transactions: int = 40  # a turn; a fifth as many go first, untimed, to refill the CPU's caches
     cached: bool = False
     prepared: bool = True
+    reconnects: bool = False
     clients_a_core: int = 0  # none means one client, on one CPU with its backend
 
     @property
@@ -63,6 +64,7 @@ WORKLOADS = {workload.name: workload for workload in (
     replace(BUFFER_MISS, name="unprepared-miss", prepared=False, transactions=25),
     replace(CACHED, name="client-bound", least_waits=0.5, transactions=200,
             clients_a_core=THROUGHPUT["client-bound"].clients_a_core),
+    replace(CACHED, name="connect", prepared=False, reconnects=True, transactions=1),
     Workload("bulk-read", "SELECT sum(abalance) FROM pgbench_accounts "
              f"WHERE aid BETWEEN $1 AND $1 + {RANGE_ROWS - 1}",
              SCALE * ROWS_A_SCALE - RANGE_ROWS, 20, transactions=1),
@@ -97,7 +99,12 @@ class Contender:
         clients = max(1, workload.clients_a_core * turns.cores)
         self.client = Client(turns.library, [member.connect() for _ in range(clients)],
                              workload.query, workload.keys, workload.prepared)
-        load = Load(replace(workloads.CACHED, fixed_clients=clients), turns.cores, SCALE)
+        self.lasting_client = self.client
+        if workload.reconnects:
+            self.client = ConnectingClient(turns.library, member.sessions[0], workload.query,
+                                           workload.keys)
+        load = Load(replace(workloads.CACHED, fixed_clients=clients,
+                            reconnects=workload.reconnects), turns.cores, SCALE)
         self.gate = Gate(member, load, Variant(member.role.name, self.level))
         self.skeleton = (SkeletonGate(member.sessions, turns.skeleton_path)
                          if member.role.name == SKELETON else None)
@@ -144,6 +151,8 @@ class Contender:
         if self.level in ("stats", "trace"):
             waits = (self.gate.counters().waits - self.gate.before.waits) / self.client.transactions
         if self.skeleton:
+            if self.workload.reconnects:
+                self.lasting_client.run(self.client.transactions)
             waits = self.skeleton.leave(self.client.transactions) / self.client.transactions
         return {"lost": lost, "waits": waits, "polls": 0, "seconds": sum(self.seconds)}
 
@@ -210,7 +219,8 @@ class Turns:
         if workload.clients_a_core:
             self.spread(members)
         with nullcontext() if workload.clients_a_core else on_one_cpu(
-                [member.sessions[0] for member in members]):
+                [member.sessions[0] for member in members],
+                [member.postmaster() for member in members if workload.reconnects]):
             for contender in self.order.sample(contenders, len(contenders)):
                 contender.warm_up()
             for contender in contenders:
