@@ -2,7 +2,10 @@ EXTENSION = wait_timing
 MODULE_big = wait_timing
 PGFILEDESC = "wait_timing - exact timing of every wait event"
 
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+# What only readers run comes last, so that a new process maps fewer pages of the rest.
+SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
+READING = src/format/% src/report/% src/sql/% src/store/%
+OBJS = $(patsubst %.c,%.o,$(filter-out $(READING),$(SOURCES)) $(filter $(READING),$(SOURCES)))
 DATA = $(sort $(wildcard wait_timing--*.sql))
 
 REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
@@ -45,7 +48,6 @@ endif
 with_libdw ?= $(shell $(CC) -include elfutils/libdwfl.h -shared -xc /dev/null -ldw -o /dev/null 2>/dev/null && echo yes)
 ifeq ($(with_libdw),yes)
 override CPPFLAGS += -DWT_USE_LIBDW
-SHLIB_LINK += -ldw
 endif
 
 # Without this index of the library's own frames, taking a stack aborts the

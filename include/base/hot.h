@@ -18,6 +18,8 @@
 #define WT_UNPREPARED __attribute__((hot, section("wt_unprepared")))
 #define WT_HOT __attribute__((hot))
 #define WT_COLD __attribute__((cold, noinline))
+
+/* Also for what every process writes as it starts or exits, where each page costs a fault. */
 #define WT_HOT_DATA __attribute__((section(".data.wt_hot")))
 
 /* Told that a variable is in this library, the compiler needs no register for its address. */

@@ -29,7 +29,7 @@
 WtSharedSession *wt_sessions;
 
 /* NULL while the process has no slot. */
-static WtSharedSession *my_session;
+static WT_HOT_DATA WtSharedSession *my_session;
 
 static GucStringAssignHook next_assign_application;
 

@@ -48,7 +48,7 @@ StaticAssertDecl(WAIT_EVENT_DATA_FILE_WRITE - WAIT_EVENT_DATA_FILE_EXTEND == 7,
 				 "each event of wt_event_is_on_data_file() must have a lane");
 
 /* Most processes never fill a shortcut, and need not touch their memory. */
-static bool has_shortcuts = false;
+static WT_HOT_DATA bool has_shortcuts = false;
 
 int
 wt_lane_of(WtKey key)

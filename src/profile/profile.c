@@ -31,7 +31,7 @@ StaticAssertDecl(sizeof(WtSharedSlot) + sizeof(WtSharedMailbox) <= WT_SLOT_MAX_B
 				 "a process's statistics must fit in 80 kB");
 
 static WtProfile own_profile;
-static bool profiling = false;
+static WT_HOT_DATA bool profiling = false;
 
 /* One for each slot. */
 static WtSharedMailbox *mailboxes;

@@ -63,7 +63,7 @@ static int min_duration_ms = -1;
 
 static Entry entries[MAX_ENTRIES];
 static Entry *current; /* NULL if this execution is not to be logged */
-static int ndue;
+static WT_HOT_DATA int ndue;
 static Watch watches[MAX_WATCHED_PORTALS];
 
 /* For NULL, a free one.  Returns NULL if there is none. */

@@ -49,7 +49,7 @@ static struct
 	WtGap gap;			 /* its place is -1 for as long as the pool is full */
 	uint64 open_word;	 /* the state of that place while the gap is open */
 	uint64 accounted_ns; /* no later gap starts before this */
-} mine;
+} mine WT_HOT_DATA;
 
 static Size
 pool_size(void)

@@ -33,8 +33,9 @@ typedef struct WtSharedIdentity
 
 static WtSharedIdentity *identities;
 
-static WtIdentity own;
-static bool has_connected = false; /* "own" is filled in, but perhaps for its application */
+static WT_HOT_DATA WtIdentity own;
+static WT_HOT_DATA bool has_connected =
+	false; /* "own" is filled in, but perhaps for its application */
 
 static GucStringAssignHook next_assign_application;
 

@@ -55,6 +55,11 @@ typedef struct SymbolTable
 
 static SymbolTable tables[WT_MAX_OBJECTS];
 
+/* Were we linked with it, each connection would pay to map and leave three more libraries. */
+static void *libdw;
+
+#define LIBDW(function) ((__typeof__(&(function))) dlsym(libdw, #function))
+
 /* Of several names for one function, every process must choose the same. */
 static int
 compare_symbols(const void *left, const void *right)
@@ -70,7 +75,8 @@ compare_symbols(const void *left, const void *right)
 static void
 copy_symbols(Dwfl_Module *module, SymbolTable *table)
 {
-	int count = dwfl_module_getsymtab(module);
+	__typeof__(&dwfl_module_getsym_info) get_symbol = LIBDW(dwfl_module_getsym_info);
+	int count = LIBDW(dwfl_module_getsymtab)(module);
 
 	if (count <= 0 || (table->symbols = malloc(count * sizeof(Symbol))) == NULL)
 		return;
@@ -78,7 +84,7 @@ copy_symbols(Dwfl_Module *module, SymbolTable *table)
 	{
 		GElf_Sym symbol;
 		GElf_Addr start;
-		const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, NULL, NULL, NULL);
+		const char *name = get_symbol(module, i, &symbol, &start, NULL, NULL, NULL);
 		char *copy;
 
 		/* What follows an "@" is the symbol's version. */
@@ -98,27 +104,31 @@ is_same_build(Dwfl_Module *module, const WtSharedObject *object)
 	GElf_Addr address;
 
 	return object->build_id_length > 0 &&
-		   dwfl_module_build_id(module, &build_id, &address) == object->build_id_length &&
+		   LIBDW(dwfl_module_build_id)(module, &build_id, &address) == object->build_id_length &&
 		   memcmp(build_id, object->build_id, object->build_id_length) == 0;
 }
 
 static void
 load_table(uint32 number, const WtSharedObject *object, SymbolTable *table)
 {
-	/* Unlike the standard one, this callback looks only on this machine: no debuginfod. */
-	static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
+	static Dwfl_Callbacks callbacks;
 	const char *path = number == EXECUTABLE ? "/proc/self/exe" : object->path;
-	Dwfl *session = dwfl_begin(&callbacks);
+	Dwfl *session;
 	Dwfl_Module *module;
 
 	table->loaded = true;
-	if (session == NULL)
+	if ((libdw = dlopen("libdw.so.1", RTLD_NOW)) == NULL)
 		return;
-	module = dwfl_report_elf(session, path, path, -1, 0, true);
-	if (dwfl_report_end(session, NULL, NULL) == 0 && module != NULL &&
+
+	/* Unlike the standard one, this callback looks only on this machine: no debuginfod. */
+	callbacks.find_debuginfo = LIBDW(dwfl_build_id_find_debuginfo);
+	if ((session = LIBDW(dwfl_begin)(&callbacks)) == NULL)
+		return;
+	module = LIBDW(dwfl_report_elf)(session, path, path, -1, 0, true);
+	if (LIBDW(dwfl_report_end)(session, NULL, NULL) == 0 && module != NULL &&
 		(number == EXECUTABLE || is_same_build(module, object)))
 		copy_symbols(module, table);
-	dwfl_end(session);
+	LIBDW(dwfl_end)(session);
 }
 
 static const char *

@@ -62,7 +62,7 @@ WT_HOT_DATA WtWriter wt_writer = {.next_seq = 1};
 WT_HOT_DATA WtTraceOptions wt_trace_options;
 WtWaitExtras wt_wait_extras;
 
-static Writer writer;
+static WT_HOT_DATA Writer writer;
 
 static inline void
 publish(void)
