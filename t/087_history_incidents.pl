@@ -1,5 +1,5 @@
-# Stored lock trees, episodes, slow executions and waits by relation read the same in every release,
-# and no file of them harms a reader.  WT_FUZZ_SEED picks other runs.
+# Stored lock trees, episodes, slow executions, packed rows and waits by relation read the same in
+# every release, and no file of them harms a reader.  WT_FUZZ_SEED picks other runs.
 use strict;
 use warnings;
 
@@ -30,7 +30,8 @@ my @queries = (
 	"SELECT * FROM wait_timing_lock_episodes($range)",
 	"SELECT * FROM wait_timing_blocking('$blocked', 'copy')",
 	"SELECT * FROM wait_timing_slow_executions($range)",
-	"SELECT * FROM wait_timing_relations($range) WHERE relation LIKE 'public.%' ORDER BY wait_event");
+	"SELECT * FROM wait_timing_relations($range) WHERE relation LIKE 'public.%' ORDER BY wait_event",
+	"SELECT application_name, query, wait_event, calls, total_ms FROM wait_timing_history($range) ORDER BY total_ms DESC LIMIT 12");
 
 is(sql($reader, join ';', @queries) . "\n", slurp_file('t/fixtures/history-v1-incidents.txt'),
 	'a file of format version 1 is read');

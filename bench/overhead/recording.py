@@ -30,9 +30,45 @@ SECONDS = 60
 # An idle server writes only each quarter of an hour, and one such quarter gives too low a figure.
 IDLE_SECONDS = 3600
 
-# How often each tier's growth counts.  A measurement is too short for the hours' own, but those
-# are sums of the minutes, and so no larger.  The size of a day is therefore an upper bound.
-TIER_WEIGHTS = {".seconds": 1, ".minutes": 2, ".hours": 0, ".held": 0}
+# A measurement is too short for the hours' files.  They hold a copy of the minutes' incidents, and
+# one sum of all else.  That is taken to be as large as this share of the sixty minutes' sums.
+HOURS_SHARE_OF_SUMS = 0.1
+
+# See docs/formats.md.
+FILE_HEADER_BYTES = 28
+INTERVAL_BLOCK = 2
+INCIDENT_RECORD = 21
+
+
+def number_at(data: bytes, offset: int) -> tuple[int, int]:
+    """Returns it, and where it ends."""
+    end = next(place for place in range(offset, len(data)) if data[place] < 0x80) + 1
+    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[offset:end])), end
+
+
+def incident_bytes(data: bytes) -> int:
+    """Of a whole file of history."""
+    total = 0
+    block = FILE_HEADER_BYTES
+    while block < len(data):
+        block_kind, after_kind = number_at(data, block + 3)
+        record = block + data[block + 2]
+        block = record + number_at(data, after_kind)[0]
+        while block_kind == INTERVAL_BLOCK and record < block:
+            kind, after_kind = number_at(data, record)
+            end = sum(number_at(data, after_kind))
+            total += (end - record) * (kind == INCIDENT_RECORD)
+            record = end
+    return total
+
+
+def stored_bytes(directory: Path) -> float:
+    """With what the hours will have of the minutes."""
+    minutes = [path.read_bytes() for path in directory.glob("*.minutes")]
+    incidents = sum(map(incident_bytes, minutes))
+    sums = sum(map(len, minutes)) - incidents
+    return (sum(path.stat().st_size for path in directory.glob("*.seconds")) +
+            2 * incidents + (1 + HOURS_SHARE_OF_SUMS) * sums)
 
 
 def write_scripts(server: Server) -> list[object]:
@@ -70,15 +106,12 @@ def watch(server: Server, results: Results, load: str, seconds: int) -> None:
     directory = Path(server.monitor.value("SHOW data_directory"),
                      server.monitor.value("SHOW wait_timing.history_directory"))
 
-    def file_bytes() -> int:
-        return sum(path.stat().st_size * TIER_WEIGHTS[path.suffix] for path in directory.iterdir())
-
     since = server.monitor.value("SELECT clock_timestamp()")
     time.sleep(SETTLE_SECONDS)
     time.sleep(-time.time() % 60 + SETTLE_SECONDS)
-    used, written = cpu_seconds(worker), file_bytes()
+    used, written = cpu_seconds(worker), stored_bytes(directory)
     time.sleep(seconds)
-    used, written = cpu_seconds(worker) - used, file_bytes() - written
+    used, written = cpu_seconds(worker) - used, stored_bytes(directory) - written
 
     commits, recorded_ms = server.monitor.rows(
         "SELECT commits, recorded_ms FROM wait_timing_history_system(%s)", since)[0]

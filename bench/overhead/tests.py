@@ -6,7 +6,7 @@ import sys
 import unittest
 from contextlib import ExitStack, closing
 
-from . import counts, micro
+from . import counts, micro, recording
 from .client import POINT_QUERY, Client, ConnectingClient, build_client
 from .comparisons import compare_all
 from .exits import Exit, summary
@@ -123,6 +123,17 @@ class Targets(unittest.TestCase):
                 {"kind": "exits", "source": "wait_timing_events", **summary([Exit(5), slowest], 5)},
                 {"kind": "exits", "source": "pg_stat_activity", **summary([Exit(99)], 5)}]),
                 [expected], slowest)
+
+
+class Recording(unittest.TestCase):
+    def test_finds_the_incidents_of_a_file(self) -> None:
+        def block(kind: int, payload: bytes) -> bytes:
+            return b"\xF7H\x06" + bytes([kind, len(payload) % 128 + 128, len(payload) // 128]) + payload
+
+        incident, rows = b"\x15\x81\x01" + b"\x15" * 129, b"\x11\x02\x15\x00"
+        self.assertEqual(recording.incident_bytes(
+            bytes(28) + block(1, incident) + block(2, rows + incident + incident) + block(2, rows)),
+            2 * len(incident))
 
 
 class SideBySide(unittest.TestCase):

@@ -18,6 +18,13 @@ wt_field_put_number(StringInfo out, uint64 number)
 	appendBinaryStringInfo(out, bytes, (int) (wt_varint_put(bytes, number) - bytes));
 }
 
+/* Shorter than the number itself, if that is near the other. */
+static inline void
+wt_field_put_near(StringInfo out, uint64 number, uint64 other)
+{
+	wt_field_put_number(out, wt_zigzag(number - other));
+}
+
 static inline void
 wt_field_put_string(StringInfo out, const char *text, size_t max_bytes)
 {
@@ -59,6 +66,25 @@ wt_field_get_time(WtBytes *input, TimestampTz *time)
 {
 	uint64 number;
 	bool valid = wt_varint_get(input, &number);
+
+	*time = (TimestampTz) number;
+	return valid && IS_VALID_TIMESTAMP(*time);
+}
+
+static inline bool
+wt_field_get_near(WtBytes *input, uint64 other, uint64 *number)
+{
+	bool valid = wt_varint_get(input, number);
+
+	*number = other + wt_unzigzag(*number);
+	return valid;
+}
+
+static inline bool
+wt_field_get_time_near(WtBytes *input, uint64 other, TimestampTz *time)
+{
+	uint64 number;
+	bool valid = wt_field_get_near(input, other, &number);
 
 	*time = (TimestampTz) number;
 	return valid && IS_VALID_TIMESTAMP(*time);

@@ -55,6 +55,7 @@ typedef enum WtHistoryRecordKind
 	WT_HISTORY_MARK,
 	WT_HISTORY_INCIDENT,
 	WT_HISTORY_RELATION_ROWS,
+	WT_HISTORY_PACKED_ROWS,
 } WtHistoryRecordKind;
 
 /*
@@ -112,7 +113,9 @@ extern void wt_history_put_rows(StringInfo out, WtHistoryRecordKind kind, WtHist
 extern void wt_history_put_since(StringInfo out, TimestampTz since);
 extern void wt_history_put_histogram(StringInfo out, const WtHistoryHistogram *histogram);
 extern void wt_history_put_mark(StringInfo out, const WtMark *mark);
-extern void wt_history_put_incident(StringInfo out, const WtIncident *incident);
+extern void
+wt_history_put_incident(StringInfo out, const WtIncident *incident,
+						TimestampTz previous); /* the time of the payload's last, or 0 */
 
 /* history_decoder.c; each returns false if its input is malformed */
 extern bool wt_history_get_record(WtBytes *payload, uint64 *kind, WtBytes *body);
@@ -123,11 +126,12 @@ extern bool wt_history_get_late_text(WtBytes body, uint32 *number, WtQuery *quer
 extern bool wt_history_get_relation(WtBytes body, WtRelation *relation);
 extern bool wt_history_get_system(WtBytes body, WtSystemFigures *system);
 extern bool wt_history_get_row_count(WtBytes *body, size_t *nrows);
-extern bool wt_history_get_rows(WtBytes rest_of_body, WtHistoryRow *rows, size_t nrows);
+extern bool wt_history_get_rows(uint64 kind, WtBytes rest_of_body, WtHistoryRow *rows,
+								size_t nrows);
 extern bool wt_history_get_since(WtBytes body, TimestampTz *since);
 extern bool wt_history_get_histogram(WtBytes body, WtHistoryHistogram *histogram);
 extern bool wt_history_get_mark(WtBytes body, WtMark *mark);
-extern bool wt_history_get_incident(WtBytes body, WtIncident *incident);
+extern bool wt_history_get_incident(WtBytes body, WtIncident *incident, TimestampTz previous);
 
 /*
  * A reader decodes millions of rows, and a branch on the length of each number would take

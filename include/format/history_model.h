@@ -161,6 +161,7 @@ typedef struct WtIncident
 	uint32 *whos; /* numbers among the interval's names */
 	uint32 *queries;
 	uint32 *keys;
+	uint32 relation; /* the same, or WT_NO_RELATION */
 	const char *body;
 	size_t body_bytes;
 } WtIncident;
@@ -170,7 +171,8 @@ static inline size_t
 wt_incident_size(const WtIncident *incident)
 {
 	return 64 + incident->body_bytes + (size_t) 256 * incident->nwhos +
-		   (size_t) 64 * incident->nqueries + (size_t) 32 * incident->nkeys;
+		   (size_t) 64 * incident->nqueries + (size_t) 32 * incident->nkeys +
+		   (size_t) 64 * (incident->relation != WT_NO_RELATION);
 }
 
 /* One of the recorder's intervals takes no more, and a roll-up ends once it has as much. */
@@ -215,6 +217,13 @@ typedef struct WtHistoryInterval
 	size_t nincidents;
 	size_t incidents_size; /* the sum of wt_incident_size() */
 } WtHistoryInterval;
+
+/* The time of the incident before the one in this place, or zero. */
+static inline TimestampTz
+wt_incident_time_before(const WtHistoryInterval *interval, size_t place)
+{
+	return place > 0 ? interval->incidents[place - 1].time : 0;
+}
 
 /* Append one, but not what it points to.  The array is made in the current memory context. */
 extern void wt_interval_add_incident(WtHistoryInterval *interval, WtIncident incident);

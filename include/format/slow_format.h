@@ -33,20 +33,19 @@ typedef struct WtSlowRecord
 	uint32 pid;
 	const char *sqlstate; /* NULL unless it failed */
 
-	/* Of its longest lock wait; zero or NULL if not known. */
+	/* Of its longest lock wait; zero if not known. */
 	uint32 blocker_pid;
-	Oid dbid;
-	Oid relid;
-	const char *relation;
+	WtRelation relation; /* not in the body: it is the incident's */
 
 	uint64 running_ns;
 	uint32 nwaits;
 	WtSlowWait waits[WT_SLOW_MAX_WAITS];
 } WtSlowRecord;
 
-extern void wt_slow_format_put(StringInfo out, const WtSlowRecord *record);
+/* "end_time" is the incident's. */
+extern void wt_slow_format_put(StringInfo out, const WtSlowRecord *record, TimestampTz end_time);
 
 /* Returns false if the body is malformed. */
-extern bool wt_slow_format_get(WtBytes body, WtSlowRecord *record);
+extern bool wt_slow_format_get(WtBytes body, WtSlowRecord *record, TimestampTz end_time);
 
 #endif /* WT_FORMAT_SLOW_FORMAT_H */

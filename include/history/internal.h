@@ -268,6 +268,7 @@ extern void wt_draft_clear(void);
  */
 extern uint32 wt_draft_who(const WtWho *who);
 extern uint32 wt_draft_query(WtQuery query, int procnumber);
+extern uint32 wt_draft_relation(const WtRelation *relation);
 extern uint32 wt_draft_event(WtEventName name);
 
 /* Copies it.  Returns false if the interval has no room. */

@@ -9,11 +9,9 @@
 #include "mb/pg_wchar.h"
 
 #include "format/history_fields.h"
+#include "format/packed_rows.h"
 
 #define KNOWN_FOLDS (WT_FOLDED_CLIENT | WT_FOLDED_APPLICATION | WT_FOLDED_STATEMENT)
-
-/* The lengths, calls and a time. */
-#define MIN_ROW_BYTES 3
 
 /* How far from a row's start take_row() can read. */
 #define ROW_REACH (1 + 3 * sizeof(uint64))
@@ -120,8 +118,9 @@ wt_history_get_row_count(WtBytes *body, size_t *nrows)
 	uint64 count;
 	bool valid = wt_field_get_at_most(body, WT_HISTORY_MAX_ROWS, &count);
 
+	/* In either form, a row takes a byte at least. */
 	*nrows = count;
-	return valid && count <= body->length / MIN_ROW_BYTES;
+	return valid && count <= body->length;
 }
 
 /* Consume a number of up to eight bytes.  Eight must be readable. */
@@ -151,7 +150,7 @@ take_row(const char *start, uint64 *name, WtHistoryRow *row)
 }
 
 bool
-wt_history_get_rows(WtBytes rest_of_body, WtHistoryRow *rows, size_t nrows)
+wt_history_get_rows(uint64 kind, WtBytes rest_of_body, WtHistoryRow *rows, size_t nrows)
 {
 	WtBytes input = rest_of_body;
 	char last_bytes[ROW_REACH] = {0};
@@ -159,6 +158,8 @@ wt_history_get_rows(WtBytes rest_of_body, WtHistoryRow *rows, size_t nrows)
 	uint64 who = 0;
 	uint64 query = 0;
 
+	if (kind == WT_HISTORY_PACKED_ROWS)
+		return wt_packed_rows_get(input, rows, nrows);
 	if (!wt_field_get_at_most(&input, 32, &key_bits))
 		return false;
 	for (WtHistoryRow *row = rows; row < rows + nrows; row++)
@@ -244,12 +245,13 @@ get_numbers(WtBytes *input, uint32 **numbers, uint32 *count)
 }
 
 bool
-wt_history_get_incident(WtBytes body, WtIncident *incident)
+wt_history_get_incident(WtBytes body, WtIncident *incident, TimestampTz previous)
 {
 	*incident = (WtIncident){0};
 	if (body.length > WT_HISTORY_MAX_INCIDENTS_SIZE ||
 		!wt_field_get_uint32(&body, &incident->kind) ||
-		!wt_field_get_time(&body, &incident->time) ||
+		!wt_field_get_time_near(&body, previous, &incident->time) ||
+		!wt_field_get_uint32(&body, &incident->relation) ||
 		!get_numbers(&body, &incident->whos, &incident->nwhos) ||
 		!get_numbers(&body, &incident->queries, &incident->nqueries) ||
 		!get_numbers(&body, &incident->keys, &incident->nkeys))

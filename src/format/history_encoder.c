@@ -7,6 +7,7 @@
 #include "port/pg_bitutils.h"
 
 #include "format/history_fields.h"
+#include "format/packed_rows.h"
 
 /* With a jump before it. */
 #define MAX_ROW_BYTES (2 + 2 * WT_VARINT_MAX_BYTES + 3 * 8)
@@ -188,19 +189,15 @@ put_row(char *out, const WtHistoryRow *row, const WtHistoryRow *before, int key_
 	return put_bytes(out, row->total_ns, WT_ROW_TIME_BYTES(lengths));
 }
 
-void
-wt_history_put_rows(StringInfo out, WtHistoryRecordKind kind, WtHistoryRow *rows, size_t nrows)
+static void
+put_plain_rows(StringInfo out, const WtHistoryRow *rows, size_t nrows)
 {
 	static const WtHistoryRow origin = {0};
-	int start = begin_record(out, kind);
 	uint32 all_keys = 0;
 	char *end;
 
-	sort_rows_by_names(rows, nrows);
-	nrows = join_equal_rows(rows, nrows);
 	for (size_t i = 0; i < nrows; i++)
 		all_keys |= rows[i].key;
-	wt_field_put_number(out, nrows);
 	wt_field_put_number(out, bits_in(all_keys));
 
 	enlargeStringInfo(out, (int) nrows * MAX_ROW_BYTES);
@@ -208,6 +205,20 @@ wt_history_put_rows(StringInfo out, WtHistoryRecordKind kind, WtHistoryRow *rows
 	for (size_t i = 0; i < nrows; i++)
 		end = put_row(end, &rows[i], i > 0 ? &rows[i - 1] : &origin, bits_in(all_keys));
 	out->len = (int) (end - out->data);
+}
+
+void
+wt_history_put_rows(StringInfo out, WtHistoryRecordKind kind, WtHistoryRow *rows, size_t nrows)
+{
+	int start = begin_record(out, kind);
+
+	sort_rows_by_names(rows, nrows);
+	nrows = join_equal_rows(rows, nrows);
+	wt_field_put_number(out, nrows);
+	if (kind == WT_HISTORY_PACKED_ROWS)
+		wt_packed_rows_put(out, rows, nrows);
+	else
+		put_plain_rows(out, rows, nrows);
 	end_record(out, start);
 }
 
@@ -264,12 +275,13 @@ put_numbers(StringInfo out, const uint32 *numbers, uint32 count)
 }
 
 void
-wt_history_put_incident(StringInfo out, const WtIncident *incident)
+wt_history_put_incident(StringInfo out, const WtIncident *incident, TimestampTz previous)
 {
 	int start = begin_record(out, WT_HISTORY_INCIDENT);
 
 	wt_field_put_number(out, incident->kind);
-	wt_field_put_number(out, (uint64) incident->time);
+	wt_field_put_near(out, incident->time, previous);
+	wt_field_put_number(out, incident->relation);
 	put_numbers(out, incident->whos, incident->nwhos);
 	put_numbers(out, incident->queries, incident->nqueries);
 	put_numbers(out, incident->keys, incident->nkeys);

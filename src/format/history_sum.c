@@ -303,6 +303,8 @@ add_incidents(WtSum *sum, const WtHistoryInterval *interval)
 		for (uint32 j = 0; j < copy.nkeys; j++)
 			copy.keys[j] =
 				wt_names_add_key(total->names, wt_names_key(interval->names, copy.keys[j]));
+		copy.relation =
+			wt_names_add_relation(total->names, wt_names_relation(interval->names, copy.relation));
 		wt_interval_add_incident(total, copy);
 	}
 	MemoryContextSwitchTo(caller);

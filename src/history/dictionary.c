@@ -268,19 +268,19 @@ translate_row(WtDictionary *dictionary, WtHistoryRow *row, uint64 recorded_ns,
 
 /* An interval has each kind of rows only once. */
 static bool
-get_rows(WtBytes body, WtHistoryRow **rows, size_t *nrows)
+get_rows(uint64 kind, WtBytes body, WtHistoryRow **rows, size_t *nrows)
 {
 	if (*rows != NULL || !wt_history_get_row_count(&body, nrows))
 		return false;
 	*rows = palloc(*nrows * sizeof(WtHistoryRow));
-	return wt_history_get_rows(body, *rows, *nrows);
+	return wt_history_get_rows(kind, body, *rows, *nrows);
 }
 
 static bool
-decode_rows(WtDictionary *dictionary, WtBytes body, WtGatheredNames *gathered,
+decode_rows(WtDictionary *dictionary, uint64 kind, WtBytes body, WtGatheredNames *gathered,
 			WtHistoryInterval *interval)
 {
-	if (!get_rows(body, &interval->rows, &interval->nrows))
+	if (!get_rows(kind, body, &interval->rows, &interval->nrows))
 		return false;
 	for (size_t i = 0; i < interval->nrows; i++)
 		if (!translate_row(dictionary, &interval->rows[i], interval->system.recorded_ns, gathered))
@@ -307,8 +307,8 @@ static bool
 decode_relation_rows(WtDictionary *dictionary, WtBytes body, WtGatheredNames *gathered,
 					 WtHistoryInterval *interval)
 {
-	if (!interval->has_histograms ||
-		!get_rows(body, &interval->relation_rows, &interval->nrelation_rows))
+	if (!interval->has_histograms || !get_rows(WT_HISTORY_RELATION_ROWS, body,
+											   &interval->relation_rows, &interval->nrelation_rows))
 		return false;
 	for (size_t i = 0; i < interval->nrelation_rows; i++)
 	{
@@ -396,6 +396,9 @@ translate_incident(WtDictionary *dictionary, WtIncident *incident, WtGatheredNam
 		if (*key == WT_NO_NAME)
 			return false;
 	}
+	if (incident->relation >= dictionary->relations.count)
+		return false;
+	incident->relation = gather_relation(dictionary, incident->relation, gathered);
 	return true;
 }
 
@@ -405,11 +408,12 @@ decode_incident(WtDictionary *dictionary, WtBytes body, WtGatheredNames *gathere
 {
 	WtIncident incident;
 
-	if (!wt_history_get_incident(body, &incident))
+	if (!wt_history_get_incident(body, &incident,
+								 wt_incident_time_before(interval, interval->nincidents)) ||
+		!translate_incident(dictionary, &incident, gathered))
 		return false;
 	wt_interval_add_incident(interval, incident);
-	return interval->incidents_size <= WT_HISTORY_MAX_INCIDENTS_SIZE &&
-		   translate_incident(dictionary, &incident, gathered);
+	return interval->incidents_size <= WT_HISTORY_MAX_INCIDENTS_SIZE;
 }
 
 static bool
@@ -421,7 +425,9 @@ decode_record(WtDictionary *dictionary, uint64 kind, WtBytes body, int parts,
 		case WT_HISTORY_SYSTEM:
 			return wt_history_get_system(body, &interval->system);
 		case WT_HISTORY_ROWS:
-			return !(parts & WT_SCAN_ROWS) || decode_rows(dictionary, body, gathered, interval);
+		case WT_HISTORY_PACKED_ROWS:
+			return !(parts & WT_SCAN_ROWS) ||
+				   decode_rows(dictionary, kind, body, gathered, interval);
 		case WT_HISTORY_HISTOGRAMS_SINCE:
 			if (!(parts & WT_SCAN_HISTOGRAMS))
 				return true;

@@ -13,6 +13,9 @@
 
 #include "history/internal.h"
 
+/* Only background workers that each have a type of their own could make more. */
+#define MAX_REMAINDERS 16384
+
 typedef struct DraftRow
 {
 	WtDraftKey key;
@@ -57,6 +60,13 @@ typedef struct KeyNumber
 	WtKey key;
 	uint32 number;
 } KeyNumber;
+
+/* What the rows of one backend type and event have had beyond whole microseconds. */
+typedef struct Remainder
+{
+	uint64 key; /* a hash of the type, above the event's key */
+	uint64 ns;
+} Remainder;
 
 static MemoryContext context;
 static WtHistoryInterval draft;
@@ -105,6 +115,12 @@ wt_draft_query(WtQuery query, int procnumber)
 		query_sources = lappend_int(query_sources, procnumber);
 	MemoryContextSwitchTo(caller);
 	return number;
+}
+
+uint32
+wt_draft_relation(const WtRelation *relation)
+{
+	return wt_names_add_relation(draft.names, relation);
 }
 
 uint32
@@ -242,18 +258,54 @@ finish_early_queries(void)
 	}
 }
 
+/*
+ * Nanoseconds would be a quarter of what seconds take to store.  What a row loses goes to the next
+ * of its kind, in this interval or a later one, so that no error builds up in their sum.
+ */
+static uint64
+in_whole_microseconds(const DraftRow *row, uint32 type_hash)
+{
+	static HTAB *remainders;
+	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(Remainder)};
+	uint64 key = (uint64) type_hash << 32 | row->key.key;
+	Remainder *remainder;
+	uint64 total_ns;
+	bool found;
+
+	if (remainders != NULL && hash_get_num_entries(remainders) > MAX_REMAINDERS)
+	{
+		hash_destroy(remainders);
+		remainders = NULL;
+	}
+	if (remainders == NULL)
+		remainders = hash_create("wait_timing remainders", 256, &control, HASH_ELEM | HASH_BLOBS);
+	remainder = hash_search(remainders, &key, HASH_ENTER, &found);
+	total_ns = row->count.total_ns + (found ? remainder->ns : WT_NS_PER_US / 2);
+	remainder->ns = total_ns % WT_NS_PER_US;
+	return total_ns - remainder->ns;
+}
+
 static void
 finish_rows(void)
 {
 	rows_iterator iterator;
 	const DraftRow *row;
+	uint32 nwhos = wt_names_count_whos(draft.names);
+	uint32 *type_hashes = palloc(nwhos * sizeof(uint32));
 
+	for (uint32 i = 0; i < nwhos; i++)
+		type_hashes[i] = string_hash(wt_names_who(draft.names, i)->backend_type, BGW_MAXLEN);
 	draft.rows = palloc_extended(rows->members * sizeof(WtHistoryRow), MCXT_ALLOC_HUGE);
 	rows_start_iterate(rows, &iterator);
 	while ((row = rows_iterate(rows, &iterator)) != NULL)
-		draft.rows[draft.nrows++] =
-			(WtHistoryRow){row->key.who, number_query(row), number_key(row->key.key),
-						   row->count.calls, row->count.total_ns};
+	{
+		uint64 total_ns = in_whole_microseconds(row, type_hashes[row->key.who]);
+
+		if (row->count.calls != 0 || total_ns != 0)
+			draft.rows[draft.nrows++] =
+				(WtHistoryRow){row->key.who, number_query(row), number_key(row->key.key),
+							   row->count.calls, total_ns};
+	}
 }
 
 static void

@@ -162,6 +162,9 @@ write_place(int place)
 	WtQuery statement = {parcel->connection.dbid, parcel->queryid, parcel->text_hash};
 	uint32 query = wt_draft_query(statement, parcel->procnumber);
 	uint32 who = number_who(parcel);
+	WtRelation relation = {.dbid = obstacle->dbid,
+						   .relid = obstacle->relid,
+						   .name = obstacle->relation[0] != '\0' ? obstacle->relation : NULL};
 	WtSlowRecord record = {
 		.batch = keeper.batch,
 		.place = place,
@@ -170,9 +173,6 @@ write_place(int place)
 		.pid = parcel->pid,
 		.sqlstate = parcel->sqlerrcode != 0 ? pstrdup(unpack_sql_state(parcel->sqlerrcode)) : NULL,
 		.blocker_pid = obstacle->blocker_pid,
-		.dbid = obstacle->dbid,
-		.relid = obstacle->relid,
-		.relation = obstacle->relation[0] != '\0' ? obstacle->relation : NULL,
 	};
 	uint32 keys[WT_SLOW_MAX_WAITS];
 	StringInfoData body;
@@ -181,7 +181,7 @@ write_place(int place)
 	for (uint32 i = 0; i < record.nwaits; i++)
 		keys[i] = wt_draft_event(record.waits[i].name);
 	initStringInfo(&body);
-	wt_slow_format_put(&body, &record);
+	wt_slow_format_put(&body, &record, parcel->end_time);
 	return wt_draft_add_incident(&(WtIncident){.kind = WT_INCIDENT_SLOW_EXECUTION,
 											   .time = parcel->end_time,
 											   .nwhos = 1,
@@ -190,6 +190,7 @@ write_place(int place)
 											   .whos = &who,
 											   .queries = &query,
 											   .keys = keys,
+											   .relation = wt_draft_relation(&relation),
 											   .body = body.data,
 											   .body_bytes = body.len});
 }

@@ -39,11 +39,13 @@ static bool
 decode(const Reader *reader, const WtIncident *incident, WtSlowRecord *record)
 {
 	if (incident->nwhos != 1 || incident->nqueries != 1 ||
-		!wt_slow_format_get((WtBytes){incident->body, incident->body_bytes}, record) ||
+		!wt_slow_format_get((WtBytes){incident->body, incident->body_bytes}, record,
+							incident->time) ||
 		record->nwaits != incident->nkeys)
 		return false;
 	for (uint32 i = 0; i < record->nwaits; i++)
 		record->waits[i].name = wt_names_key(reader->names, incident->keys[i])->name;
+	record->relation = *wt_names_relation(reader->names, incident->relation);
 	return true;
 }
 
@@ -197,12 +199,13 @@ wt_slow_read(WtRange asked, const WtFilter *filter, WtSlowVisitor visit, void *a
 const char *
 wt_slow_relation_name(const WtSlowRecord *record, bool is_own_history)
 {
+	const WtRelation *relation = &record->relation;
 	const char *name;
 
-	if (record->relation != NULL)
-		return record->relation;
-	if (!is_own_history || (OidIsValid(record->dbid) && record->dbid != MyDatabaseId) ||
-		(name = get_rel_name(record->relid)) == NULL)
+	if (relation->name != NULL)
+		return relation->name;
+	if (!is_own_history || (OidIsValid(relation->dbid) && relation->dbid != MyDatabaseId) ||
+		(name = get_rel_name(relation->relid)) == NULL)
 		return NULL;
-	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(record->relid)), name);
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation->relid)), name);
 }

@@ -43,6 +43,7 @@ typedef struct FileContents
 	uint32 intervals;
 	size_t bytes;
 	TimestampTz start_time;
+	bool packs_rows;
 } FileContents;
 
 typedef struct TierWriter
@@ -145,9 +146,10 @@ query_in_file(Encoding *encoding, uint32 number)
 }
 
 static void
-encode_incident(Encoding *encoding, const WtIncident *incident, StringInfo payload)
+encode_incident(Encoding *encoding, const WtHistoryInterval *interval, size_t place,
+				StringInfo payload)
 {
-	WtIncident copy = wt_incident_copy(incident);
+	WtIncident copy = wt_incident_copy(&interval->incidents[place]);
 
 	for (uint32 i = 0; i < copy.nwhos; i++)
 		copy.whos[i] = who_in_file(encoding, copy.whos[i]);
@@ -155,7 +157,8 @@ encode_incident(Encoding *encoding, const WtIncident *incident, StringInfo paylo
 		copy.queries[i] = query_in_file(encoding, copy.queries[i]);
 	for (uint32 i = 0; i < copy.nkeys; i++)
 		copy.keys[i] = key_in_file(encoding, copy.keys[i]);
-	wt_history_put_incident(payload, &copy);
+	copy.relation = relation_in_file(encoding, copy.relation);
+	wt_history_put_incident(payload, &copy, wt_incident_time_before(interval, place));
 }
 
 static void
@@ -168,8 +171,9 @@ encode_rows(Encoding *encoding, WtHistoryRecordKind kind, const WtHistoryRow *fr
 	{
 		rows[i] = from[i];
 		rows[i].who = who_in_file(encoding, rows[i].who);
-		rows[i].query = kind == WT_HISTORY_ROWS ? query_in_file(encoding, rows[i].query) :
-												  relation_in_file(encoding, rows[i].query);
+		rows[i].query = kind != WT_HISTORY_RELATION_ROWS ?
+							query_in_file(encoding, rows[i].query) :
+							relation_in_file(encoding, rows[i].query);
 		rows[i].key = key_in_file(encoding, rows[i].key);
 	}
 	if (nrows > 0)
@@ -180,7 +184,8 @@ static void
 encode_payload(Encoding *encoding, const WtHistoryInterval *interval, StringInfo payload)
 {
 	wt_history_put_system(payload, &interval->system);
-	encode_rows(encoding, WT_HISTORY_ROWS, interval->rows, interval->nrows, payload);
+	encode_rows(encoding, encoding->file->packs_rows ? WT_HISTORY_PACKED_ROWS : WT_HISTORY_ROWS,
+				interval->rows, interval->nrows, payload);
 	if (interval->has_histograms)
 	{
 		wt_history_put_since(payload, interval->histograms_since);
@@ -198,7 +203,7 @@ encode_payload(Encoding *encoding, const WtHistoryInterval *interval, StringInfo
 	for (size_t i = 0; i < Min(interval->nmarks, WT_HISTORY_MAX_MARKS); i++)
 		wt_history_put_mark(payload, &interval->marks[i]);
 	for (size_t i = 0; i < interval->nincidents; i++)
-		encode_incident(encoding, &interval->incidents[i], payload);
+		encode_incident(encoding, interval, i, payload);
 }
 
 /* Append the blocks that add an interval to a file, and count them as being in it. */
@@ -269,8 +274,9 @@ takes_more(WtTier tier, TimestampTz time)
 }
 
 static void
-start_afresh(TierWriter *writer, TimestampTz start_time)
+start_afresh(WtTier tier, TimestampTz start_time)
 {
+	TierWriter *writer = &tier_writers[tier];
 	MemoryContext caller;
 
 	if (writer->context == NULL)
@@ -278,7 +284,9 @@ start_afresh(TierWriter *writer, TimestampTz start_time)
 												ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(writer->context);
 	caller = MemoryContextSwitchTo(writer->context);
-	writer->file = (FileContents){.names = wt_names_create(), .start_time = start_time};
+	writer->file = (FileContents){.names = wt_names_create(),
+								  .start_time = start_time,
+								  .packs_rows = tier == WT_TIER_SECONDS};
 	MemoryContextSwitchTo(caller);
 }
 
@@ -307,7 +315,7 @@ wt_tier_write(WtTier tier, const WtStoredInterval *stored)
 	if (result == WT_APPEND_FILE_ENDED)
 	{
 		wt_store_end_file(store);
-		start_afresh(&tier_writers[tier], stored->interval.start_time);
+		start_afresh(tier, stored->interval.start_time);
 		result = wt_store_append_first(store, stored->span.first, prepare_blocks(tier, stored)) ?
 					 WT_APPEND_DONE :
 					 WT_APPEND_FAILED;

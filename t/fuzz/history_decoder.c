@@ -11,6 +11,7 @@
 #include "../../src/format/history_decoder.c"
 #include "../../src/format/history_encoder.c"
 #include "../../src/format/history_format.c"
+#include "../../src/format/packed_rows.c"
 #include "../../src/format/trace_format.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
@@ -76,7 +77,7 @@ rewrite_rows(WtHistoryRecordKind kind, WtBytes body, StringInfo copy)
 		return false;
 	require(nrows <= body.length);
 	rows = palloc(nrows * sizeof(WtHistoryRow));
-	valid = wt_history_get_rows(body, rows, nrows);
+	valid = wt_history_get_rows(kind, body, rows, nrows);
 
 	if (valid)
 		wt_history_put_rows(copy, kind, rows, nrows);
@@ -88,13 +89,13 @@ static bool
 rewrite_incident(WtBytes body, StringInfo copy)
 {
 	WtIncident incident;
-	bool valid = wt_history_get_incident(body, &incident);
+	bool valid = wt_history_get_incident(body, &incident, 0);
 
 	if (valid)
 	{
 		require(IS_VALID_TIMESTAMP(incident.time) &&
 				lies_within(incident.body, incident.body_bytes, body.data, body.length));
-		wt_history_put_incident(copy, &incident);
+		wt_history_put_incident(copy, &incident, 0);
 	}
 	if (incident.whos != NULL)
 		pfree(incident.whos);
@@ -130,7 +131,8 @@ rewrite_record(uint64 kind, WtBytes body, StringInfo copy)
 	}
 	else if (kind == WT_HISTORY_INCIDENT)
 		return rewrite_incident(body, copy);
-	else if (kind == WT_HISTORY_ROWS || kind == WT_HISTORY_RELATION_ROWS)
+	else if (kind == WT_HISTORY_ROWS || kind == WT_HISTORY_RELATION_ROWS ||
+			 kind == WT_HISTORY_PACKED_ROWS)
 		return rewrite_rows(kind, body, copy);
 	else
 		return rewrite_names(kind, body, copy);

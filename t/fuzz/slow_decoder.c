@@ -11,6 +11,9 @@
 
 #include "fuzz.h"
 
+/* Of the incident. */
+#define END_TIME (10000 * USECS_PER_DAY)
+
 static void
 check_string(const char *text, WtBytes body)
 {
@@ -22,13 +25,12 @@ rewrite(WtBytes body, StringInfo copy)
 {
 	WtSlowRecord record;
 
-	if (!wt_slow_format_get(body, &record))
+	if (!wt_slow_format_get(body, &record, END_TIME))
 		return false;
 	require(record.place < WT_SLOW_PLACES && record.nwaits <= WT_SLOW_MAX_WAITS &&
 			IS_VALID_TIMESTAMP(record.start_time));
 	check_string(record.sqlstate, body);
-	check_string(record.relation, body);
-	wt_slow_format_put(copy, &record);
+	wt_slow_format_put(copy, &record, END_TIME);
 	return true;
 }
 

@@ -1,0 +1,223 @@
+/*
+ * packed_rows.c
+ *	  Rows bit by bit.  The decoder trusts nothing that it reads.
+ */
+#include "postgres.h"
+
+#include "common/int.h"
+#include "port/pg_bitutils.h"
+
+#include "base/clock.h"
+#include "format/history_fields.h"
+#include "format/packed_rows.h"
+
+/* The order of each field's code: so many of its bits are expected to be in use. */
+#define STEP_ORDER 0
+#define NAME_ORDER 2
+#define CALLS_ORDER 2
+#define TIME_ORDER 3
+
+/* The usual call takes about 2^7 microseconds. */
+#define BITS_OF_A_CALL 7
+
+/* Bits fill each byte from its lowest. */
+typedef struct BitWriter
+{
+	StringInfo out;
+	uint128 pending;
+	int count;
+} BitWriter;
+
+typedef struct BitReader
+{
+	WtBytes input;
+	uint128 pending;
+	int count;
+	bool failed; /* from then on, all bits are zero */
+} BitReader;
+
+static inline int
+length_of(uint64 number)
+{
+	return number == 0 ? 0 : pg_leftmost_one_pos64(number) + 1;
+}
+
+static inline uint64
+low_bits(uint128 number, int count)
+{
+	return (uint64) (number & (((uint128) 1 << count) - 1));
+}
+
+/* Writing */
+
+static void
+put_bits(BitWriter *writer, uint64 number, int count)
+{
+	writer->pending |= (uint128) low_bits(number, count) << writer->count;
+	for (writer->count += count; writer->count >= BITS_PER_BYTE; writer->count -= BITS_PER_BYTE)
+	{
+		appendStringInfoCharMacro(writer->out, (char) writer->pending);
+		writer->pending >>= BITS_PER_BYTE;
+	}
+}
+
+/* An exponential Golomb code. */
+static void
+put_small(BitWriter *writer, uint32 number, int order)
+{
+	uint64 raised = number + (UINT64CONST(1) << order);
+	int zeros = length_of(raised) - 1 - order;
+
+	put_bits(writer, UINT64CONST(1) << zeros, zeros + 1);
+	put_bits(writer, raised, zeros + order);
+}
+
+/* Its highest bit goes without saying, once its length is known. */
+static void
+put_digits(BitWriter *writer, uint64 number)
+{
+	put_bits(writer, number, Max(length_of(number) - 1, 0));
+}
+
+static void
+put_names(BitWriter *writer, const WtHistoryRow *row, const WtHistoryRow *before)
+{
+	bool same_who = before != NULL && row->who == before->who;
+	bool same_query = same_who && row->query == before->query;
+
+	put_bits(writer, !same_query, 1);
+	if (same_query)
+	{
+		put_small(writer, row->key - before->key - 1, STEP_ORDER);
+		return;
+	}
+	put_bits(writer, !same_who, 1);
+	if (same_who)
+		put_small(writer, row->query - before->query - 1, STEP_ORDER);
+	else
+	{
+		put_small(writer, row->who - (before != NULL ? before->who : 0), STEP_ORDER);
+		put_small(writer, row->query, NAME_ORDER);
+	}
+	put_small(writer, row->key, NAME_ORDER);
+}
+
+void
+wt_packed_rows_put(StringInfo out, const WtHistoryRow *rows, size_t nrows)
+{
+	BitWriter writer = {out};
+	bool in_us = true;
+
+	for (size_t i = 0; i < nrows; i++)
+		in_us &= rows[i].total_ns % WT_NS_PER_US == 0;
+	put_bits(&writer, in_us, 1);
+
+	for (const WtHistoryRow *row = rows; row < rows + nrows; row++)
+	{
+		uint64 time = in_us ? row->total_ns / WT_NS_PER_US : row->total_ns;
+		int64 surprise = length_of(time) - length_of(row->calls) - BITS_OF_A_CALL;
+
+		put_names(&writer, row, row > rows ? row - 1 : NULL);
+		put_small(&writer, length_of(row->calls), CALLS_ORDER);
+		put_digits(&writer, row->calls);
+		put_small(&writer, wt_zigzag(surprise), TIME_ORDER);
+		put_digits(&writer, time);
+	}
+	put_bits(&writer, 0, BITS_PER_BYTE - 1);
+}
+
+/* Reading */
+
+static inline uint64
+get_bits(BitReader *reader, int count)
+{
+	uint64 number;
+
+	for (; reader->count < count; reader->count += BITS_PER_BYTE)
+	{
+		reader->failed |= reader->input.length == 0;
+		if (reader->failed)
+			return 0;
+		reader->pending |= (uint128) (uint8) *reader->input.data++ << reader->count;
+		reader->input.length--;
+	}
+	number = low_bits(reader->pending, count);
+	reader->pending >>= count;
+	reader->count -= count;
+	return number;
+}
+
+/* The result is under 2^36. */
+static uint64
+get_small(BitReader *reader, int order)
+{
+	int zeros = 0;
+
+	while (get_bits(reader, 1) == 0)
+	{
+		reader->failed |= ++zeros > 32;
+		if (reader->failed)
+			return 0;
+	}
+	return (UINT64CONST(1) << (zeros + order) | get_bits(reader, zeros + order)) -
+		   (UINT64CONST(1) << order);
+}
+
+static uint32
+get_name(BitReader *reader, uint64 least, int order)
+{
+	uint64 name = least + get_small(reader, order);
+
+	reader->failed |= name > PG_UINT32_MAX;
+	return (uint32) name;
+}
+
+static uint64
+get_digits(BitReader *reader, uint64 length)
+{
+	reader->failed |= length > 64;
+	if (length == 0 || length > 64)
+		return 0;
+	return UINT64CONST(1) << (length - 1) | get_bits(reader, (int) length - 1);
+}
+
+/* The row has the names of the one before. */
+static void
+get_names(BitReader *reader, WtHistoryRow *row)
+{
+	if (get_bits(reader, 1) == 0)
+	{
+		row->key = get_name(reader, (uint64) row->key + 1, STEP_ORDER);
+		return;
+	}
+	if (get_bits(reader, 1) == 0)
+		row->query = get_name(reader, (uint64) row->query + 1, STEP_ORDER);
+	else
+	{
+		row->who = get_name(reader, row->who, STEP_ORDER);
+		row->query = get_name(reader, 0, NAME_ORDER);
+	}
+	row->key = get_name(reader, 0, NAME_ORDER);
+}
+
+bool
+wt_packed_rows_get(WtBytes input, WtHistoryRow *rows, size_t nrows)
+{
+	BitReader reader = {input};
+	uint64 unit_ns = get_bits(&reader, 1) != 0 ? WT_NS_PER_US : 1;
+	WtHistoryRow row = {0};
+
+	for (size_t i = 0; i < nrows && !reader.failed; i++)
+	{
+		uint64 surprise;
+		uint64 time;
+
+		get_names(&reader, &row);
+		row.calls = get_digits(&reader, get_small(&reader, CALLS_ORDER));
+		surprise = wt_unzigzag(get_small(&reader, TIME_ORDER));
+		time = get_digits(&reader, length_of(row.calls) + BITS_OF_A_CALL + surprise);
+		reader.failed |= pg_mul_u64_overflow(time, unit_ns, &row.total_ns);
+		rows[i] = row;
+	}
+	return !reader.failed;
+}
