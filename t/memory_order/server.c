@@ -80,6 +80,7 @@ TimestampTz MyStartTimestamp;
 bool proc_exit_inprogress;
 volatile sig_atomic_t InterruptPending;
 const char *debug_query_string;
+Portal ActivePortal;
 
 /* The size goes before the memory, for repalloc_huge(). */
 void *
@@ -215,6 +216,7 @@ WtTraceSettings wt_trace_settings = {.ring_size_kb = 32};
 bool wt_clock_verify(void) { return false; }
 TimestampTz wt_clock_to_timestamp(uint64 at_ns) { return (TimestampTz) at_ns; }
 int wt_event_name_compare(WtEventName a, WtEventName b) { return strcmp(a.name, b.name); }
+void wt_execution_catch_up(void) {}
 void wt_execution_set_capturing(bool capturing) {}
 const char *wt_statement_text_clip(WtStatementText text, int max_bytes, int *length, bool *cut)
 	{ *length = 0; return ""; }
