@@ -1,5 +1,5 @@
-# A prepared SELECT that is alone in its transaction runs without the tracker hearing of its return;
-# see src/core/execution.c.  Whatever comes next, each statement must keep its own time and waits.
+# A prepared SELECT outside a block runs without the tracker hearing of its return, until its client
+# has sent a pipeline; see src/core/execution.c.  Whatever comes next, each statement must keep its own time and waits.
 #
 # The slow log would make the tracker watch every run, so it is off here.
 use strict;
@@ -48,7 +48,7 @@ sub warm_wire
 	for my $name (keys %texts)
 	{
 		$wire->parse($name, $texts{$name})->sync->flush->await;
-		$wire->bind_to($name, '', 0, 0)->execute->sync->flush->await;
+		$wire->bind_to($name, '', 0, 1)->execute->sync->flush->await;
 	}
 	return $wire;
 }
@@ -76,47 +76,76 @@ my @followers = (
 	[ 'a named portal', $SECOND{insert}, sub { shift->bind_to('insert', 'p', @_)->execute(0, 'p') } ],
 	[ 'a Parse', $SECOND{select}, sub { shift->parse('', $SECOND{select})->bind_to('', '', @_)->execute } ]);
 
-for my $capture (qw(stats trace))
+# With no wait, the first sign of the second statement comes only after its planning.
+sub check_pipeline
 {
-	for my $follower (@followers)
+	my ($capture, $second, $send, $reads) = @_;
+	my $wire = warm_wire('wait_timing.capture' => $capture);
+
+	wait_until_blocked($observer, $wire->pid, 'ClientRead');
+
+	my %reads = map { $_ => calls_of($observer, $_, $READ) } $FIRST, $second;
+	my %ms = map { $_ => running_ms($_) } $FIRST, $second;
+
+	$send->($wire->bind_to('first', '', $FIRST_MS, $reads)->execute, $SECOND_MS, 2 * $reads)->sync->flush->await;
+	wait_until_blocked($observer, $wire->pid, 'ClientRead');
+	is(calls_of($observer, $FIRST, $READ) - $reads{$FIRST}, $reads, 'the first has its reads');
+	is(calls_of($observer, $second, $READ) - $reads{$second}, 2 * $reads, 'and the second its own');
+	cmp_ok(running_ms($FIRST) - $ms{$FIRST}, '>=', $FIRST_MS, 'the first has its time');
+	cmp_ok(running_ms($second) - $ms{$second}, '>=', $SECOND_MS, 'and the second its own');
+	is(executions_of($observer, $_), 2, 'executions') for $FIRST, $second;
+	sums_agree($observer, 'the sums agree');
+	if ($capture eq 'trace')
 	{
-		my ($name, $second, $send) = @$follower;
+		my @last = (traced_executions($observer, $wire->pid))[ -2, -1 ];
 
-		subtest "$name follows in the pipeline, under $capture" => sub {
-			my $wire = warm_wire('wait_timing.capture' => $capture);
+		cmp_ok($last[0]{ms}, '>=', $FIRST_MS, 'the trace agrees');
+		cmp_ok($last[1]{ms}, '>=', $SECOND_MS, 'on both');
+	}
+	return $wire->quit;
+}
 
-			# The first round gives both statements their cells.  In the second, all reads are usual.
-			$send->($wire->bind_to('first', '', 0, 3)->execute, 0, 5)->sync->flush->await;
-			wait_until_blocked($observer, $wire->pid, 'ClientRead');
+for my $follower (@followers)
+{
+	my ($name, @how) = @$follower;
 
-			my %reads = map { $_ => calls_of($observer, $_, $READ) } $FIRST, $second;
-			my %ms = map { $_ => running_ms($_) } $FIRST, $second;
-
-			$send->($wire->bind_to('first', '', $FIRST_MS, 3)->execute, $SECOND_MS, 5)->sync->flush->await;
-			wait_until_blocked($observer, $wire->pid, 'ClientRead');
-			is(calls_of($observer, $FIRST, $READ) - $reads{$FIRST}, 3, 'the first has its reads');
-			is(calls_of($observer, $second, $READ) - $reads{$second}, 5, 'and the second its own');
-			cmp_ok(running_ms($FIRST) - $ms{$FIRST}, '>=', $FIRST_MS, 'the first has its time');
-			cmp_ok(running_ms($second) - $ms{$second}, '>=', $SECOND_MS, 'and the second its own');
-			is(executions_of($observer, $_), 3, 'executions') for $FIRST, $second;
-			sums_agree($observer, 'the sums agree');
-
-			# With no wait, the first sign of the second comes only after its planning.
-			%ms = map { $_ => running_ms($_) } $FIRST, $second;
-			$send->($wire->bind_to('first', '', $FIRST_MS, 0)->execute, $SECOND_MS, 0)->sync->flush->await;
-			cmp_ok(running_ms($FIRST) - $ms{$FIRST}, '>=', $FIRST_MS, 'without waits too');
-			cmp_ok(running_ms($second) - $ms{$second}, '>=', $SECOND_MS, 'for both');
-			if ($capture eq 'trace')
-			{
-				my @last = (traced_executions($observer, $wire->pid))[ -2, -1 ];
-
-				cmp_ok($last[0]{ms}, '>=', $FIRST_MS, 'the trace agrees');
-				cmp_ok($last[1]{ms}, '>=', $SECOND_MS, 'on both');
-			}
-			$wire->quit;
-		};
+	for my $capture (qw(stats trace))
+	{
+		subtest "$name follows, under $capture, with $_ reads" => \&check_pipeline, $capture, @how, $_ for 0, 3;
 	}
 }
+
+subtest 'once a client has sent a pipeline, a Bind that gives no sign is not taken for the run' => sub {
+	my $wire = warm_wire('wait_timing.slow_min_duration' => 30);
+	my ($began_ms, $ended_ms);
+
+	$wire->bind_to('first', '', 0, 0)->execute->bind_to('select', '', 0, 0)->execute->sync->flush->await;
+
+	my @kept = slow_executions(between_marks($observer, sub {
+		$began_ms = now_ms();
+		$wire->bind_to('first', '', $FIRST_MS, 0)->execute->bind_to('insert', 'p', $SECOND_MS, 0);
+		$wire->bind_to('select', '', 0, 0)->execute->execute(0, 'p')->sync->flush->await;
+		$ended_ms = now_ms();
+	}));
+
+	is_between($kept[0]{duration_ms}, $FIRST_MS, $ended_ms - $began_ms - $SECOND_MS, 'its duration');
+	$wire->quit;
+};
+
+subtest 'the finished portal is executed again' => sub {
+	for my $rows (0, 1)
+	{
+		my $wire = warm_wire('wait_timing.capture' => 'trace');
+		my $since = sql($observer, 'SELECT now()');
+
+		$wire->bind_to('first', '', $FIRST_MS, 0)->execute->execute($rows)->sync->flush->await;
+		is(sql($observer, <<~"SQL"), 'executor_start executor_end executor_start executor_end|t', "with a limit of $rows");
+			SELECT string_agg(kind, ' '), max(duration_ms) >= $FIRST_MS
+			FROM wait_timing_trace(@{[ $wire->pid ]}) WHERE kind ~ 'executor' AND start_time > '$since'
+			SQL
+		$wire->quit;
+	}
+};
 
 subtest 'the next statement waits for a table before any hook' => sub {
 	my $wire = warm_wire();

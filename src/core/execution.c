@@ -23,7 +23,7 @@
  * - A simple query's portal is dropped as soon as it has run.  A reset callback on
  *	 its memory is the executor's return, and needs no frame of ours to stay live.
  *
- * The usual execution is a prepared SELECT that is alone in its transaction.  Its run is left
+ * The usual execution is a prepared SELECT that Sync follows, outside a block.  Its run is left
  * "unwatched": the message is not claimed, since the commit will end the execution anyway.  If
  * any other sign comes first, wt_execution_catch_up() finds out how far the run has got.
  *
@@ -61,6 +61,7 @@ static struct
 	/* Of the session. */
 	bool session_ready; /* the transaction that sets it up has ended */
 	bool in_block;		/* the client has said BEGIN; PostgreSQL makes blocks of its own too */
+	bool pipelines;		/* the client has sent another statement before an unwatched run's Sync */
 	bool drop_awaited;	/* drop_callback is linked */
 	uint64 last_number;
 
@@ -350,6 +351,7 @@ portal_dropped(void *arg)
 /*
  * A run that was left unwatched has returned, and nobody read the clock.  If a later message has
  * come, what PostgreSQL stamped it with stands in for that.  Before an Execute, its Bind counts.
+ * A message between them that gave no sign is missed, so this client's later runs are watched.
  */
 static void
 return_unwatched(void)
@@ -357,12 +359,14 @@ return_unwatched(void)
 	TimestampTz stamp = GetCurrentStatementStartTimestamp();
 	uint64 next_ns = 0;
 
+	wt_gate_set(WT_GATE_UNWATCHED, false);
 	wt_execution.phase = WT_PHASE_RETURNED;
 	wt_execution.portal = NULL;
 	wt_execution.ready_query = NULL;
 	if (ActivePortal != NULL && ActivePortal->creation_time > tracker.run_stamp)
 		stamp = ActivePortal->creation_time;
-	if (stamp != tracker.run_stamp)
+	tracker.pipelines = stamp != tracker.run_stamp;
+	if (tracker.pipelines)
 		next_ns = reading_at(stamp);
 	else if (debug_query_string != NULL)
 		claim_message();
@@ -382,7 +386,6 @@ wt_execution_catch_up(void)
 
 	if (!wt_gate_has(WT_GATE_UNWATCHED))
 		return;
-	wt_gate_set(WT_GATE_UNWATCHED, false);
 	portal = GetPortalByName("");
 	if (portal != NULL && portal->queryDesc == wt_execution.ready_query &&
 		portal->status == PORTAL_ACTIVE)
@@ -562,6 +565,9 @@ meet_other_query(const QueryDesc *query)
 static WT_HOT pg_noinline void
 run_any_query(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 {
+	/* A second Execute has made the portal active again. */
+	if (unlikely(wt_gate_has(WT_GATE_UNWATCHED)) && query == wt_execution.ready_query)
+		return_unwatched();
 	if (unlikely(query != wt_execution.ready_query) ||
 		unlikely(wt_current_is_open(wt_owner.current)))
 		meet_other_query(query);
@@ -570,7 +576,6 @@ run_any_query(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 	next(WT_EXECUTOR_RUN_ARGS);
 }
 
-/* In a pipeline, the first statement is left unwatched in vain, but the others are not. */
 static pg_attribute_always_inline bool
 can_run_unwatched(const QueryDesc *query, uint64 count)
 {
@@ -578,7 +583,7 @@ can_run_unwatched(const QueryDesc *query, uint64 count)
 		   likely(query == wt_execution.ready_query) && likely(count == 0) &&
 		   likely(ActivePortal->strategy == PORTAL_ONE_SELECT) &&
 		   likely(ActivePortal->name[0] == '\0') && likely(!tracker.in_block) &&
-		   likely(wt_owner.current->transaction_executions == 1);
+		   likely(!tracker.pipelines);
 }
 
 static WT_TRACED pg_noinline void

@@ -118,7 +118,11 @@ load_table(uint32 number, const WtSharedObject *object, SymbolTable *table)
 
 	table->loaded = true;
 	if ((libdw = dlopen("libdw.so.1", RTLD_NOW)) == NULL)
+	{
+		ereport(LOG,
+				errmsg("wait_timing cannot name the functions of \"%s\": %s", path, dlerror()));
 		return;
+	}
 
 	/* Unlike the standard one, this callback looks only on this machine: no debuginfod. */
 	callbacks.find_debuginfo = LIBDW(dwfl_build_id_find_debuginfo);
