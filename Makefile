@@ -62,9 +62,11 @@ $(OBJS) $(TEST_MODULES) $(BENCH_MODULES): override CPPFLAGS += \
 endif
 
 # Wrappers and hooks are a few dozen instructions, so a frame pointer would show.  So would the
-# constants that the vectorizer loads from another page.
-$(filter src/core/% src/source/% %/markers.o %/usual_wait.o,$(OBJS)) bench/skeleton.so: \
-	override CFLAGS += -fomit-frame-pointer -fno-tree-slp-vectorize
+# constants that the vectorizer loads from another page, to fill in the records of a trace.
+TRACED_OBJS = src/trace/markers.o src/trace/usual_wait.o
+$(filter src/core/% src/source/%,$(OBJS)) $(TRACED_OBJS) bench/skeleton.so: \
+	override CFLAGS += -fomit-frame-pointer
+$(TRACED_OBJS): override CFLAGS += -fno-tree-slp-vectorize
 
 $(TEST_MODULES) $(BENCH_MODULES): %.so: %.c
 	$(CC) $(CFLAGS) $(CPPFLAGS) -shared $< $(LDFLAGS) -o $@

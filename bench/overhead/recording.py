@@ -24,6 +24,9 @@ SCRIPTS = 100  # pgbench takes no more than 128
 # written when a minute ends.  So a measurement begins this long after that.
 SETTLE_SECONDS = 3
 
+# Autovacuum's first visit, a minute after the start, adds the names of all the catalogs.
+FIRST_VISIT_SECONDS = 65
+
 # A whole minute has all that the worker does but an hour's roll-up, once.
 SECONDS = 60
 
@@ -107,7 +110,7 @@ def watch(server: Server, results: Results, load: str, seconds: int) -> None:
                      server.monitor.value("SHOW wait_timing.history_directory"))
 
     since = server.monitor.value("SELECT clock_timestamp()")
-    time.sleep(SETTLE_SECONDS)
+    time.sleep(FIRST_VISIT_SECONDS)
     time.sleep(-time.time() % 60 + SETTLE_SECONDS)
     used, written = cpu_seconds(worker), stored_bytes(directory)
     time.sleep(seconds)

@@ -156,7 +156,7 @@ def plan(options: argparse.Namespace, server: Server, results: Results) -> Itera
                           partial(accuracy.measure, server, results, options.repeats))],
         "scale": [Step("scale", 20, partial(scale.measure_readers, server, results))],
         "exits": [Step("exits", 40, partial(exits.measure, server, results))],
-        "recording": [Step("recording", 240, partial(recording.measure, server, results))],
+        "recording": [Step("recording", 340, partial(recording.measure, server, results))],
         "idle": [Step("idle", recording.IDLE_SECONDS,
                       partial(recording.measure_idle, server, results))],
         "reading": [Step(f"reading {records:,} trace records", records / 1.5e6,

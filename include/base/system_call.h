@@ -18,6 +18,8 @@
 
 #include "storage/latch.h"
 
+#include "base/hot.h"
+
 static pg_attribute_always_inline long
 wt_system_call(long number, int fd, void *buffer, long third, long fourth)
 {
@@ -59,13 +61,18 @@ wt_kernel_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, i
 #endif
 }
 
+/* Out of line, so that callers need save nothing for it. */
+static WT_COLD
+pg_attribute_unused() long wt_set_errno(long result)
+{
+	errno = (int) -result;
+	return -1;
+}
+
 static inline long
 wt_as_from_libc(long result)
 {
-	if (likely(result >= 0))
-		return result;
-	errno = (int) -result;
-	return -1;
+	return likely(result >= 0) ? result : wt_set_errno(result);
 }
 
 /* The executable's only caller of epoll_wait() puts a WaitEvent in each. */

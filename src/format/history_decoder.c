@@ -9,7 +9,7 @@
 #include "mb/pg_wchar.h"
 
 #include "format/history_fields.h"
-#include "format/packed_rows.h"
+#include "format/packing.h"
 
 #define KNOWN_FOLDS (WT_FOLDED_CLIENT | WT_FOLDED_APPLICATION | WT_FOLDED_STATEMENT)
 
@@ -214,9 +214,11 @@ wt_history_get_histogram(WtBytes body, WtHistoryHistogram *histogram)
 		return false;
 
 	*figures = (WtHistogram){.total_ns = (WtTotalNs) high << 64 | low};
+	if (!wt_packed_counts_get(body, &figures->buckets[first], count))
+		return false;
 	for (uint64 i = first; i < first + count; i++)
 	{
-		if (!wt_field_get_at_most(&body, PG_INT64_MAX - figures->calls, &figures->buckets[i]))
+		if (figures->buckets[i] > PG_INT64_MAX - figures->calls)
 			return false;
 		figures->calls += figures->buckets[i];
 	}

@@ -7,7 +7,7 @@
 #include "port/pg_bitutils.h"
 
 #include "format/history_fields.h"
-#include "format/packed_rows.h"
+#include "format/packing.h"
 
 /* With a jump before it. */
 #define MAX_ROW_BYTES (2 + 2 * WT_VARINT_MAX_BYTES + 3 * 8)
@@ -250,8 +250,7 @@ wt_history_put_histogram(StringInfo out, const WtHistoryHistogram *histogram)
 	wt_field_put_number(out, (uint64) (histogram->histogram.total_ns >> 64));
 	wt_field_put_number(out, first);
 	wt_field_put_number(out, end - first);
-	for (int i = first; i < end; i++)
-		wt_field_put_number(out, buckets[i]);
+	wt_packed_counts_put(out, &buckets[first], end - first);
 	end_record(out, start);
 }
 

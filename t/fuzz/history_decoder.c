@@ -11,7 +11,7 @@
 #include "../../src/format/history_decoder.c"
 #include "../../src/format/history_encoder.c"
 #include "../../src/format/history_format.c"
-#include "../../src/format/packed_rows.c"
+#include "../../src/format/packing.c"
 #include "../../src/format/trace_format.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 

@@ -21,7 +21,7 @@ static uint64 steady_clock_ns;
 #include "../../src/format/history_format.c"
 #include "../../src/format/history_model.c"
 #include "../../src/format/history_sum.c"
-#include "../../src/format/packed_rows.c"
+#include "../../src/format/packing.c"
 #include "../../src/format/trace_format.c"
 #include "../../src/history/archive.c"
 #include "../../src/history/catalog.c"

@@ -1,6 +1,6 @@
 /*
- * packed_rows.c
- *	  Rows bit by bit.  The decoder trusts nothing that it reads.
+ * packing.c
+ *	  Rows and buckets bit by bit.  The decoder trusts nothing that it reads.
  */
 #include "postgres.h"
 
@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "format/history_fields.h"
-#include "format/packed_rows.h"
+#include "format/packing.h"
 
 /* The order of each field's code: so many of its bits are expected to be in use. */
 #define STEP_ORDER 0
@@ -126,6 +126,22 @@ wt_packed_rows_put(StringInfo out, const WtHistoryRow *rows, size_t nrows)
 	put_bits(&writer, 0, BITS_PER_BYTE - 1);
 }
 
+/* Neighbouring buckets have counts of about the same length. */
+void
+wt_packed_counts_put(StringInfo out, const uint64 *counts, size_t ncounts)
+{
+	BitWriter writer = {out};
+
+	for (size_t i = 0; i < ncounts; i++)
+	{
+		int64 step = length_of(counts[i]) - (i > 0 ? length_of(counts[i - 1]) : 0);
+
+		put_small(&writer, wt_zigzag(step), STEP_ORDER);
+		put_digits(&writer, counts[i]);
+	}
+	put_bits(&writer, 0, BITS_PER_BYTE - 1);
+}
+
 /* Reading */
 
 static inline uint64
@@ -218,6 +234,20 @@ wt_packed_rows_get(WtBytes input, WtHistoryRow *rows, size_t nrows)
 		time = get_digits(&reader, length_of(row.calls) + BITS_OF_A_CALL + surprise);
 		reader.failed |= pg_mul_u64_overflow(time, unit_ns, &row.total_ns);
 		rows[i] = row;
+	}
+	return !reader.failed;
+}
+
+bool
+wt_packed_counts_get(WtBytes input, uint64 *counts, size_t ncounts)
+{
+	BitReader reader = {input};
+
+	for (size_t i = 0; i < ncounts && !reader.failed; i++)
+	{
+		uint64 step = wt_unzigzag(get_small(&reader, STEP_ORDER));
+
+		counts[i] = get_digits(&reader, (i > 0 ? length_of(counts[i - 1]) : 0) + step);
 	}
 	return !reader.failed;
 }

@@ -1,8 +1,9 @@
 /*
- * packed_rows.c
- *	  Seeded random rows come back from their bits, and no part of the bits passes for all.
+ * packing.c
+ *	  Seeded random rows and counts come back from their bits, and no part of the bits passes for
+ *all.
  */
-#include "../../src/format/packed_rows.c" /* NOLINT(bugprone-suspicious-include) */
+#include "../../src/format/packing.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include "unit_test.h"
 
@@ -70,12 +71,27 @@ read_before(char *fence, WtBytes bytes, WtHistoryRow *rows, size_t count)
 	return wt_packed_rows_get(bytes, rows, count);
 }
 
+static bool
+counts_come_back(StringInfo bits)
+{
+	uint64 counts[MAX_ROWS];
+	uint64 copies[MAX_ROWS];
+
+	for (size_t i = 0; i < MAX_ROWS; i++)
+		counts[i] = random_number(64);
+	resetStringInfo(bits);
+	wt_packed_counts_put(bits, counts, MAX_ROWS);
+	return wt_packed_counts_get(wt_bytes_of(bits), copies, MAX_ROWS) &&
+		   memcmp(counts, copies, sizeof(counts)) == 0;
+}
+
 int
 main(void)
 {
 	char *fence = make_fence(MAX_BYTES);
 	bool all_come_back = true;
 	bool all_cuts_refused = true;
+	bool all_counts_come_back = true;
 	StringInfoData bits;
 
 	pg_prng_seed(&generator, SEED);
@@ -93,9 +109,11 @@ main(void)
 			all_come_back &= same_row(&rows[i], &copies[i]);
 		all_cuts_refused &=
 			!read_before(fence, (WtBytes){bits.data, below(bits.len)}, copies, count);
+		all_counts_come_back &= counts_come_back(&bits);
 	}
 	pfree(bits.data);
 	ok(all_come_back, "rows come back the same");
 	ok(all_cuts_refused, "rows that are cut short are refused");
+	ok(all_counts_come_back, "counts come back the same");
 	return done_testing();
 }
