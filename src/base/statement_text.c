@@ -51,7 +51,7 @@ skip_comment(const char *rest)
 	return rest;
 }
 
-WT_UNPREPARED const char *
+WT_HOT const char *
 wt_statement_text_next(WtStatementText text)
 {
 	const char *rest;

@@ -423,7 +423,7 @@ wt_execution_parsed(int64 queryid, WtStatementText text)
 	identify(queryid, text, is_new);
 	claim_message();
 	wt_gate_set(WT_GATE_NESTED, false);
-	tracker.next_text = wt_statement_text_next(text);
+	tracker.next_text = text.length > 0 ? wt_statement_text_next(text) : NULL;
 	if (unlikely(wt_gate_has(WT_GATE_SAFE_POINT)))
 		wt_execution_reach_safe_point();
 	return unlikely(tracker.in_block) || unlikely(tracker.next_text != NULL) ||

@@ -32,14 +32,12 @@ static ProcessUtility_hook_type next_utility;
 static WT_UNPREPARED PlannedStmt *
 plan_and_add_names(WT_PLANNER_PARAMS)
 {
-	PlannedStmt *plan = next_planner(WT_PLANNER_ARGS);
-	ListCell *cell;
+	PlannedStmt *plan;
 
 	if (unlikely(wt_gate_has(WT_GATE_OFF)))
-		return plan;
-	foreach(cell, plan->rtable)
-		if (OidIsValid(lfirst_node(RangeTblEntry, cell)->relid))
-			wt_name_cache_add(lfirst_node(RangeTblEntry, cell)->relid);
+		return next_planner(WT_PLANNER_ARGS);
+	plan = next_planner(WT_PLANNER_ARGS);
+	wt_name_cache_add_range_table(plan->rtable);
 	return plan;
 }
 

@@ -20,6 +20,7 @@
 #include "catalog/namespace.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "nodes/parsenodes.h"
 #include "port/atomics.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
@@ -217,7 +218,7 @@ name_in_catalogs(Oid relid)
 	return strlen(name) < WT_RELATION_NAME_BYTES ? name : psprintf("%u", relid);
 }
 
-static WT_COLD void
+static void
 check_name(Oid relid)
 {
 	Oid dbid = IsSharedRelation(relid) ? InvalidOid : MyDatabaseId;
@@ -245,23 +246,43 @@ check_name(Oid relid)
 	checked[relid % CHECKED_NAMES] = result;
 }
 
-static pg_noinline bool
+static bool
 is_renamed(Oid relid)
 {
 	return list_member_oid(renamed, relid) || list_member_oid(renamed, InvalidOid);
 }
 
-WT_UNPREPARED void
-wt_name_cache_add(Oid relid)
+/* Until a new name is committed, others wait for the relation under its old one. */
+static WT_COLD void
+check_unless_renamed(Oid relid)
+{
+	if (!is_renamed(relid))
+		check_name(relid);
+}
+
+static pg_attribute_always_inline void
+ensure_name(Oid relid)
 {
 	const CheckedName *known = &checked[relid % CHECKED_NAMES];
 
-	/* Until a new name is committed, others wait for the relation under its old one. */
-	if ((unlikely(known->relid != relid) ||
-		 (likely(known->entry != NULL) &&
-		  unlikely(pg_atomic_read_u32(&known->entry->version) != known->version))) &&
-		!is_renamed(relid))
-		check_name(relid);
+	if (unlikely(known->relid != relid) ||
+		(likely(known->entry != NULL) &&
+		 unlikely(pg_atomic_read_u32(&known->entry->version) != known->version)))
+		check_unless_renamed(relid);
+}
+
+void
+wt_name_cache_add(Oid relid)
+{
+	ensure_name(relid);
+}
+
+WT_UNPREPARED void
+wt_name_cache_add_range_table(const List *entries)
+{
+	for (int i = 0; i < list_length(entries); i++)
+		if (likely(OidIsValid(list_nth_node(RangeTblEntry, entries, i)->relid)))
+			ensure_name(list_nth_node(RangeTblEntry, entries, i)->relid);
 }
 
 bool

@@ -63,34 +63,55 @@ utility_queryid(int64 queryid, Node *utility, WtStatementText text)
 }
 
 /* The parts of a utility statement share the client's text, but are parsed in its portal. */
-static WT_UNPREPARED void
-after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
+static pg_attribute_always_inline bool
+is_clients_text(const char *string)
+{
+	return likely(string != NULL) && likely(string == debug_query_string) &&
+		   likely(ActivePortal == NULL);
+}
+
+/* The statements of "A; B" are in a block that no BEGIN has announced. */
+static pg_attribute_always_inline void
+report_parsed(int64 queryid, WtStatementText text)
+{
+	if (unlikely(wt_execution_parsed(queryid, text)) && IsTransactionBlock())
+		wt_transaction_remember();
+}
+
+static WT_HOT pg_noinline void
+after_any_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 {
 	WtStatementText text = WT_TEXT_OF(state->p_sourcetext, query);
 	int64 queryid = (int64) query->queryId;
 
 	/* Another extension may compute the id, or clear it. */
-	if (unlikely(previous_parse_hook != NULL))
+	if (previous_parse_hook)
 		previous_parse_hook(state, query, jumble);
-	if (unlikely(wt_gate_is_shut(WT_GATE_UNTRACKED)) || !wt_execution_is_tracked())
+	if (wt_gate_is_shut(WT_GATE_UNTRACKED) || !wt_execution_is_tracked())
 		return;
 	if (query->queryId != 0)
 		queryid = (int64) query->queryId;
 
-	if (likely(text.string != NULL) && likely(text.string == debug_query_string) &&
-		likely(ActivePortal == NULL))
-	{
-		if (unlikely(query->utilityStmt != NULL))
-			queryid = utility_queryid(queryid, query->utilityStmt, text);
-
-		/* The statements of "A; B" are in a block that no BEGIN has announced. */
-		if (unlikely(wt_execution_parsed(queryid, text)) && IsTransactionBlock())
-			wt_transaction_remember();
-	}
+	if (is_clients_text(text.string))
+		report_parsed(query->utilityStmt ? utility_queryid(queryid, query->utilityStmt, text) :
+										   queryid,
+					  text);
 	else if (text.string == executed_text && wt_execution.number == executed_number)
 		wt_execution_rename(queryid);
 	else
 		wt_execution_notice(0);
+}
+
+static WT_UNPREPARED void
+after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
+{
+	if (unlikely(previous_parse_hook != NULL))
+		after_any_parse(state, query, jumble);
+	else if (likely(wt_owner.gate == WT_GATE_BETWEEN) && likely(wt_owner_is_settled()) &&
+			 likely(query->utilityStmt == NULL) && is_clients_text(state->p_sourcetext))
+		report_parsed((int64) query->queryId, WT_TEXT_OF(state->p_sourcetext, query));
+	else if (!wt_gate_is_shut(WT_GATE_UNTRACKED))
+		after_any_parse(state, query, jumble);
 }
 
 static void
