@@ -62,8 +62,8 @@ wt_kernel_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, i
 }
 
 /* Out of line, so that callers need save nothing for it. */
-static WT_COLD
-pg_attribute_unused() long wt_set_errno(long result)
+static WT_COLD long
+wt_set_errno(long result)
 {
 	errno = (int) -result;
 	return -1;
