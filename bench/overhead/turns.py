@@ -27,6 +27,9 @@ from .workloads import RANGE_ROWS, ROWS_A_SCALE, THROUGHPUT, Load
 SECONDS_A_VARIANT = 0.1
 CONCURRENT_SECONDS_A_VARIANT = 0.4
 
+# Enough point selects to go round the small shared buffers several times.
+SELECTS_TO_REFILL = 1000
+
 MIN_RESTARTS = 2
 TRACE_CYCLES_SECONDS = 0.4  # two of the worker's
 PGSS = "pg_stat_statements"
@@ -123,7 +126,11 @@ class Contender:
         self.worker = self.info("trace_worker_pid") if self.level else None
         if self.level and not self.worker:
             raise GateError("the worker is not running")
-        self.watch_worker()
+
+    def refill_buffers(self) -> None:
+        """The gate's queries, which differ between variants, leave catalogs in place of data."""
+        if self.workload.is_point_select and not self.workload.cached:
+            self.client.run(SELECTS_TO_REFILL)
 
     def watch_worker(self) -> None:
         self.watched_since = (time.monotonic(), cpu_seconds(self.worker))
@@ -225,6 +232,9 @@ class Turns:
                 contender.warm_up()
             for contender in contenders:
                 contender.begin()
+                contender.refill_buffers()
+            for contender in contenders:
+                contender.watch_worker()
             until = time.monotonic() + len(contenders) * (
                 CONCURRENT_SECONDS_A_VARIANT if workload.clients_a_core else SECONDS_A_VARIANT)
             while time.monotonic() < until:
