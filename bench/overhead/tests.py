@@ -128,7 +128,8 @@ class Targets(unittest.TestCase):
 class Recording(unittest.TestCase):
     def test_finds_the_incidents_of_a_file(self) -> None:
         def block(kind: int, payload: bytes) -> bytes:
-            return b"\xF7H\x06" + bytes([kind, len(payload) % 128 + 128, len(payload) // 128]) + payload
+            length = [len(payload) % 128 + 128, len(payload) // 128]
+            return b"\xF7H\x06" + bytes([kind, *length]) + payload
 
         incident, rows = b"\x15\x81\x01" + b"\x15" * 129, b"\x11\x02\x15\x00"
         self.assertEqual(recording.incident_bytes(

@@ -66,7 +66,7 @@ static void
 put_small(BitWriter *writer, uint32 number, int order)
 {
 	uint64 raised = number + (UINT64CONST(1) << order);
-	int zeros = length_of(raised) - 1 - order;
+	int zeros = pg_leftmost_one_pos64(raised >> order);
 
 	put_bits(writer, UINT64CONST(1) << zeros, zeros + 1);
 	put_bits(writer, raised, zeros + order);

@@ -105,12 +105,11 @@ after_any_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 static WT_UNPREPARED void
 after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 {
-	if (unlikely(previous_parse_hook != NULL))
-		after_any_parse(state, query, jumble);
-	else if (likely(wt_owner.gate == WT_GATE_BETWEEN) && likely(wt_owner_is_settled()) &&
-			 likely(query->utilityStmt == NULL) && is_clients_text(state->p_sourcetext))
+	if (likely(previous_parse_hook == NULL) && likely(wt_owner.gate == WT_GATE_BETWEEN) &&
+		likely(wt_owner_is_settled()) && likely(query->utilityStmt == NULL) &&
+		is_clients_text(state->p_sourcetext))
 		report_parsed((int64) query->queryId, WT_TEXT_OF(state->p_sourcetext, query));
-	else if (!wt_gate_is_shut(WT_GATE_UNTRACKED))
+	else if (previous_parse_hook != NULL || !wt_gate_is_shut(WT_GATE_UNTRACKED))
 		after_any_parse(state, query, jumble);
 }
 

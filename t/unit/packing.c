@@ -10,7 +10,7 @@
 #define SEED 20270102
 #define ROUNDS 2000
 #define MAX_ROWS 20
-#define MAX_BYTES (MAX_ROWS * 64)
+#define MAX_BYTES ((size_t) MAX_ROWS * 64)
 
 /* Each length is as likely, and so are the least and the greatest number of that length. */
 static uint64
