@@ -1,7 +1,6 @@
 /*
  * packing.c
- *	  Seeded random rows and counts come back from their bits, and no part of the bits passes for
- *all.
+ *	  Seeded random rows and counts come back from their bits, and are refused if cut short.
  */
 #include "../../src/format/packing.c" /* NOLINT(bugprone-suspicious-include) */
 

@@ -37,19 +37,6 @@ static Sample samples[MAX_RECORDS];
 static WtTraceString backend_type = {.bytes = {"client backend", 14}};
 static WtTraceString query = {.bytes = {"SELECT '\0\xFF'", 11}};
 
-#ifdef USE_ASSERT_CHECKING
-#if PG_VERSION_NUM >= 160000
-void
-ExceptionalCondition(const char *condition, const char *file, int line)
-#else
-void
-ExceptionalCondition(const char *condition, const char *type, const char *file, int line)
-#endif
-{
-	abort();
-}
-#endif
-
 /* Of any magnitude up to so many bits. */
 static uint64
 any_size(int bits)

@@ -16,6 +16,20 @@ static int tests_run;
 /* A test that draws from it seeds it first. */
 static pg_prng_state generator;
 
+/* What a failed Assert calls, in our code or in PostgreSQL's headers.  Only the server has one. */
+#ifdef USE_ASSERT_CHECKING
+#if PG_VERSION_NUM >= 160000
+void
+ExceptionalCondition(const char *condition, const char *file, int line)
+#else
+void
+ExceptionalCondition(const char *condition, const char *type, const char *file, int line)
+#endif
+{
+	abort();
+}
+#endif
+
 static inline void
 ok(bool passed, const char *name)
 {
