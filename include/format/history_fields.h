@@ -8,7 +8,16 @@
 #ifndef WT_FORMAT_HISTORY_FIELDS_H
 #define WT_FORMAT_HISTORY_FIELDS_H
 
+#include "port/pg_bitutils.h"
+
 #include "format/history_format.h"
+
+/* Up to the highest that is set. */
+static inline int
+wt_bits_in(uint64 number)
+{
+	return number == 0 ? 0 : pg_leftmost_one_pos64(number) + 1;
+}
 
 static inline void
 wt_field_put_number(StringInfo out, uint64 number)

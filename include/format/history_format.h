@@ -125,7 +125,7 @@ extern bool wt_history_get_key(WtBytes body, WtNamedKey *key);
 extern bool wt_history_get_late_text(WtBytes body, uint32 *number, WtQuery *query);
 extern bool wt_history_get_relation(WtBytes body, WtRelation *relation);
 extern bool wt_history_get_system(WtBytes body, WtSystemFigures *system);
-extern bool wt_history_get_row_count(WtBytes *body, size_t *nrows);
+extern bool wt_history_get_row_count(uint64 kind, WtBytes *body, size_t *nrows);
 extern bool wt_history_get_rows(uint64 kind, WtBytes rest_of_body, WtHistoryRow *rows,
 								size_t nrows);
 extern bool wt_history_get_since(WtBytes body, TimestampTz *since);

@@ -113,14 +113,14 @@ wt_history_get_system(WtBytes body, WtSystemFigures *system)
 }
 
 bool
-wt_history_get_row_count(WtBytes *body, size_t *nrows)
+wt_history_get_row_count(uint64 kind, WtBytes *body, size_t *nrows)
 {
 	uint64 count;
 	bool valid = wt_field_get_at_most(body, WT_HISTORY_MAX_ROWS, &count);
 
-	/* In either form, a row takes a byte at least. */
+	/* A packed row takes a byte at least, and a plain one three. */
 	*nrows = count;
-	return valid && count <= body->length;
+	return valid && count <= body->length / (kind == WT_HISTORY_PACKED_ROWS ? 1 : 3);
 }
 
 /* Consume a number of up to eight bytes.  Eight must be readable. */

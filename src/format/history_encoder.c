@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "port/pg_bitutils.h"
-
 #include "format/history_fields.h"
 #include "format/packing.h"
 
@@ -150,15 +148,9 @@ join_equal_rows(WtHistoryRow *rows, size_t nrows)
 }
 
 static int
-bits_in(uint64 number)
-{
-	return number == 0 ? 0 : pg_leftmost_one_pos64(number) + 1;
-}
-
-static int
 bytes_in(uint64 number)
 {
-	return (bits_in(number) + BITS_PER_BYTE - 1) / BITS_PER_BYTE;
+	return (wt_bits_in(number) + BITS_PER_BYTE - 1) / BITS_PER_BYTE;
 }
 
 /* There must be room for eight. */
@@ -181,7 +173,7 @@ put_row(char *out, const WtHistoryRow *row, const WtHistoryRow *before, int key_
 		out = wt_varint_put(wt_varint_put(out, row->who), row->query);
 		name = row->key;
 	}
-	lengths = WT_ROW_LENGTHS(bytes_in(name), bits_in(bytes_in(row->calls | 1) - 1),
+	lengths = WT_ROW_LENGTHS(bytes_in(name), wt_bits_in(bytes_in(row->calls | 1) - 1),
 							 bytes_in(row->total_ns | 1));
 	*out++ = (char) lengths;
 	out = put_bytes(out, name, WT_ROW_NAME_BYTES(lengths));
@@ -198,12 +190,12 @@ put_plain_rows(StringInfo out, const WtHistoryRow *rows, size_t nrows)
 
 	for (size_t i = 0; i < nrows; i++)
 		all_keys |= rows[i].key;
-	wt_field_put_number(out, bits_in(all_keys));
+	wt_field_put_number(out, wt_bits_in(all_keys));
 
 	enlargeStringInfo(out, (int) nrows * MAX_ROW_BYTES);
 	end = out->data + out->len;
 	for (size_t i = 0; i < nrows; i++)
-		end = put_row(end, &rows[i], i > 0 ? &rows[i - 1] : &origin, bits_in(all_keys));
+		end = put_row(end, &rows[i], i > 0 ? &rows[i - 1] : &origin, wt_bits_in(all_keys));
 	out->len = (int) (end - out->data);
 }
 

@@ -36,12 +36,6 @@ typedef struct BitReader
 	bool failed; /* from then on, all bits are zero */
 } BitReader;
 
-static inline int
-length_of(uint64 number)
-{
-	return number == 0 ? 0 : pg_leftmost_one_pos64(number) + 1;
-}
-
 static inline uint64
 low_bits(uint128 number, int count)
 {
@@ -76,7 +70,7 @@ put_small(BitWriter *writer, uint32 number, int order)
 static void
 put_digits(BitWriter *writer, uint64 number)
 {
-	put_bits(writer, number, Max(length_of(number) - 1, 0));
+	put_bits(writer, number, Max(wt_bits_in(number) - 1, 0));
 }
 
 static void
@@ -115,10 +109,10 @@ wt_packed_rows_put(StringInfo out, const WtHistoryRow *rows, size_t nrows)
 	for (const WtHistoryRow *row = rows; row < rows + nrows; row++)
 	{
 		uint64 time = in_us ? row->total_ns / WT_NS_PER_US : row->total_ns;
-		int64 surprise = length_of(time) - length_of(row->calls) - BITS_OF_A_CALL;
+		int64 surprise = wt_bits_in(time) - wt_bits_in(row->calls) - BITS_OF_A_CALL;
 
 		put_names(&writer, row, row > rows ? row - 1 : NULL);
-		put_small(&writer, length_of(row->calls), CALLS_ORDER);
+		put_small(&writer, wt_bits_in(row->calls), CALLS_ORDER);
 		put_digits(&writer, row->calls);
 		put_small(&writer, wt_zigzag(surprise), TIME_ORDER);
 		put_digits(&writer, time);
@@ -134,7 +128,7 @@ wt_packed_counts_put(StringInfo out, const uint64 *counts, size_t ncounts)
 
 	for (size_t i = 0; i < ncounts; i++)
 	{
-		int64 step = length_of(counts[i]) - (i > 0 ? length_of(counts[i - 1]) : 0);
+		int64 step = wt_bits_in(counts[i]) - (i > 0 ? wt_bits_in(counts[i - 1]) : 0);
 
 		put_small(&writer, wt_zigzag(step), STEP_ORDER);
 		put_digits(&writer, counts[i]);
@@ -231,7 +225,7 @@ wt_packed_rows_get(WtBytes input, WtHistoryRow *rows, size_t nrows)
 		get_names(&reader, &row);
 		row.calls = get_digits(&reader, get_small(&reader, CALLS_ORDER));
 		surprise = wt_unzigzag(get_small(&reader, TIME_ORDER));
-		time = get_digits(&reader, length_of(row.calls) + BITS_OF_A_CALL + surprise);
+		time = get_digits(&reader, wt_bits_in(row.calls) + BITS_OF_A_CALL + surprise);
 		reader.failed |= pg_mul_u64_overflow(time, unit_ns, &row.total_ns);
 		rows[i] = row;
 	}
@@ -247,7 +241,7 @@ wt_packed_counts_get(WtBytes input, uint64 *counts, size_t ncounts)
 	{
 		uint64 step = wt_unzigzag(get_small(&reader, STEP_ORDER));
 
-		counts[i] = get_digits(&reader, (i > 0 ? length_of(counts[i - 1]) : 0) + step);
+		counts[i] = get_digits(&reader, (i > 0 ? wt_bits_in(counts[i - 1]) : 0) + step);
 	}
 	return !reader.failed;
 }

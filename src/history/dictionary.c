@@ -270,7 +270,7 @@ translate_row(WtDictionary *dictionary, WtHistoryRow *row, uint64 recorded_ns,
 static bool
 get_rows(uint64 kind, WtBytes body, WtHistoryRow **rows, size_t *nrows)
 {
-	if (*rows != NULL || !wt_history_get_row_count(&body, nrows))
+	if (*rows != NULL || !wt_history_get_row_count(kind, &body, nrows))
 		return false;
 	*rows = palloc(*nrows * sizeof(WtHistoryRow));
 	return wt_history_get_rows(kind, body, *rows, *nrows);

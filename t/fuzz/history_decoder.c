@@ -73,7 +73,7 @@ rewrite_rows(WtHistoryRecordKind kind, WtBytes body, StringInfo copy)
 	size_t nrows;
 	bool valid;
 
-	if (!wt_history_get_row_count(&body, &nrows))
+	if (!wt_history_get_row_count(kind, &body, &nrows))
 		return false;
 	require(nrows <= body.length);
 	rows = palloc(nrows * sizeof(WtHistoryRow));
