@@ -2,7 +2,7 @@ EXTENSION = wait_timing
 MODULE_big = wait_timing
 PGFILEDESC = "wait_timing - exact timing of every wait event"
 
-# What only readers run comes last, so that a new process maps fewer pages of the rest.
+# What only readers and the worker run comes last, so that a new process maps fewer pages of the rest.
 SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
 READING = src/format/% src/report/% src/sql/% src/store/%
 OBJS = $(patsubst %.c,%.o,$(filter-out $(READING),$(SOURCES)) $(filter $(READING),$(SOURCES)))

@@ -8,8 +8,9 @@
  * At its exit a process passes on what it has, with its time in the run queue, as history needs.
  * What it costs is therefore close to a limit for wait_timing, however that is built.
  *
- * It is of no other use.  Its figures are private until then, and its tables ignore collisions.  It
- *knows nothing of other events, threads, resets, errors, portals that are read in parts, or blocks.
+ * It is of no other use.  Its figures are private until then, and its tables ignore collisions.
+ * It knows nothing of other events, threads, resets, errors, portals that are read in parts, or
+ * blocks.
  */
 #include "postgres.h"
 

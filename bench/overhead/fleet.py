@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
 
-from .server import QUIET, ROOT, BenchError, Server, Session, Settings, configuration
+from .server import QUIET, ROOT, BenchError, Server, Session, Settings, configuration, postmaster_of
 
 LEVELS = ("off", "stats", "trace")
 SCALE = 2
@@ -63,7 +63,7 @@ class Member:
             self.monitor.run("DROP EXTENSION IF EXISTS wait_timing; CREATE EXTENSION wait_timing")
 
     def postmaster(self) -> int:
-        return int((self.directory / "data/postmaster.pid").read_text().split()[0])
+        return postmaster_of(self.directory)
 
     def mapped_files(self) -> str:
         return Path(f"/proc/{self.monitor.pid}/maps").read_text()
@@ -95,9 +95,8 @@ def build_commit(server: Server, reference: str) -> Build:
 
 def stop_all(directories: Sequence[Path]) -> None:
     """A fast shutdown.  pg_ctl looks ten times a second, which would slow every restart."""
-    pid_files = [directory / "data/postmaster.pid" for directory in directories]
-    postmasters = [os.pidfd_open(int(pid_file.read_text().split()[0]))
-                   for pid_file in pid_files if pid_file.exists()]
+    postmasters = [os.pidfd_open(postmaster_of(directory))
+                   for directory in directories if (directory / "data/postmaster.pid").exists()]
     for postmaster in postmasters:
         signal.pidfd_send_signal(postmaster, signal.SIGINT)
     for postmaster in postmasters:

@@ -12,7 +12,7 @@ from typing import Optional
 
 from .gate import GateError, Variant
 from .results import Results
-from .server import BenchError, Server, poll
+from .server import BenchError, Server, poll, postmaster_of
 from .workloads import THROUGHPUT, Workload, pgbench_arguments
 
 # Under valgrind the backend is so slow that it would otherwise never wait for its client.
@@ -100,7 +100,7 @@ class Counter:
             dump.unlink()
 
     def postmaster(self) -> str:
-        return (self.server.scratch / "data/postmaster.pid").read_text().split()[0]
+        return str(postmaster_of(self.server.scratch))
 
     def processes(self) -> set[str]:
         postmaster = self.postmaster()

@@ -41,6 +41,11 @@ def poll(condition: Callable[[], bool], seconds: float) -> bool:
     return True
 
 
+def postmaster_of(directory: Path) -> int:
+    """The pid of the running server whose data directory is under this one."""
+    return int((directory / "data/postmaster.pid").read_text().split()[0])
+
+
 def configuration(settings: Settings) -> list[str]:
     return [f"{name} = '{value}'" for name, value in settings.items()]
 

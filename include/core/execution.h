@@ -15,9 +15,9 @@
 extern WT_HIDDEN WtExecution wt_execution;
 
 /*
- * When to tell the listener for slow executions, which alone writes this.  It need not hear of
- * the commonest waits: those for the client, and the reads of one cell, whose baseline each
- * execution sets as it begins.
+ * When to tell the listener for slow executions.  That writes the first two fields, and
+ * profile/share.c the rest.  It need not hear of the commonest waits: those for the client, and the
+ * reads of one cell, whose baseline each execution sets as it begins.
  */
 typedef struct WtWatch
 {

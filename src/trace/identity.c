@@ -34,8 +34,9 @@ typedef struct WtSharedIdentity
 static WtSharedIdentity *identities;
 
 static WT_HOT_DATA WtIdentity own;
-static WT_HOT_DATA bool has_connected =
-	false; /* "own" is filled in, but perhaps for its application */
+
+/* Whether "own" is filled in, but perhaps for its application. */
+static WT_HOT_DATA bool has_connected = false;
 
 static GucStringAssignHook next_assign_application;
 
