@@ -1,6 +1,7 @@
 """Several small servers that run side by side, one for each variant of a comparison."""
 
 import os
+import random
 import select
 import shlex
 import signal
@@ -15,6 +16,7 @@ from .server import QUIET, ROOT, BenchError, Server, Session, Settings, configur
 LEVELS = ("off", "stats", "trace")
 SCALE = 2
 NOT_LOADED = "not loaded"
+LAYOUTS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -149,9 +151,11 @@ class Fleet:
     @contextmanager
     def running_in(self, directories: Sequence[Path], roles: Sequence[Role], settings: Settings,
                    under: Sequence[str] = ()) -> Iterator[list[Member]]:
+        """Where a server lies in memory is worth a percent or two, so all get the same place."""
         members: list[Member] = []
+        layout = random.randrange(LAYOUTS)
         try:
-            commands = (self.start_command(directory, role, settings, under)
+            commands = (self.start_command(directory, role, settings, under, layout)
                         for directory, role in zip(directories, roles))
             self.server.shell(shlex.join(["at_once", *commands]))
             members.extend(map(Member, directories, roles))
@@ -162,10 +166,11 @@ class Fleet:
             stop_all(directories)
 
     def start_command(self, directory: Path, role: Role, settings: Settings,
-                      under: Sequence[str]) -> str:
+                      under: Sequence[str], layout: int) -> str:
         lines = configuration({
             **QUIET, "fsync": "off", "shared_preload_libraries": ",".join(role.libraries),
             **({"wait_timing.capture": role.level} if role.level else {}),
             **settings, **role.settings})
         return (f"{role.build.variables if role.build else ''} " +
-                shlex.join(["start_member", str(directory), shlex.join(under), *lines]))
+                shlex.join(["start_member", str(directory), shlex.join(under), str(layout),
+                            *lines]))

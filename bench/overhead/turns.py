@@ -1,8 +1,8 @@
 """Short turns: one client visits a server for each variant, in random order.
 
 A round takes a few milliseconds a server, so the machine's drift cancels within it.  What does
-not cancel is each server's luck in where its code and data lie in memory.  That changes only at a
-restart, so each restart gives one figure for each variant, and the interval is over restarts.
+not cancel is each server's luck in which pages of memory it got.  That changes only at a restart,
+so each restart gives one figure for each variant, and the interval is over restarts.
 """
 
 import os

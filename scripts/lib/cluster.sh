@@ -12,6 +12,9 @@
 # shellcheck source=scripts/lib/stage.sh
 source "$(dirname "${BASH_SOURCE[0]}")/stage.sh"
 
+# A command and its options, through which wt_cluster_start runs pg_ctl.
+WT_LAUNCHER=()
+
 # Run a command in a clean environment and, since PostgreSQL refuses to run as
 # root, as "nobody" if we are root.  Leading NAME=value arguments are allowed.
 wt_as_server_user() {
@@ -71,7 +74,7 @@ wt_cluster_start() {
 	fi
 	printf '%s\n' "listen_addresses = ''" "port = $PGPORT" "unix_socket_directories = '$PGHOST'" \
 		"shared_preload_libraries = 'wait_timing'" "$WT_SETTINGS" "$@" >"$PGDATA/scratch.conf"
-	if ! wt_as_server_user pg_ctl start -D "$PGDATA" -l "$WT_LOG" >/dev/null; then
+	if ! wt_as_server_user "${WT_LAUNCHER[@]}" pg_ctl start -D "$PGDATA" -l "$WT_LOG" >/dev/null; then
 		tail -n 20 "$WT_LOG" >&2
 		wt_die "the server did not start"
 	fi
