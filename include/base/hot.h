@@ -19,6 +19,9 @@
 #define WT_HOT __attribute__((hot))
 #define WT_COLD __attribute__((cold, noinline))
 
+/* The variables of those three sets, packed into the fewest cache lines. */
+#define WT_USUAL_DATA __attribute__((section("wt_usual_data"), aligned(8)))
+
 /* Also for what every process writes as it starts or exits, where each page costs a fault. */
 #define WT_HOT_DATA __attribute__((section(".data.wt_hot")))
 

@@ -20,6 +20,17 @@ typedef struct WtStatementText
 extern const char *wt_statement_text_clip(WtStatementText text, int max_bytes, int *length,
 										  bool *cut);
 
+/* A quick test, which misses a statement that more than a semicolon follows. */
+static inline bool
+wt_statement_text_ends_string(WtStatementText text)
+{
+	/* The parser gives a length only to a statement that a semicolon ends. */
+	if (likely(text.length <= 0) || text.location < 0)
+		return true;
+	return text.string[text.location + text.length] == ';' &&
+		   text.string[text.location + text.length + 1] == '\0';
+}
+
 /* Where the next statement of the string starts, or NULL if there is none. */
 extern const char *wt_statement_text_next(WtStatementText text);
 

@@ -48,8 +48,19 @@ extern void wt_book_renew_statements(void);
 /* Whether a hand-over is worth trying, and whether it must be done before the process goes on. */
 extern bool wt_book_is_filling(bool *full);
 
+/* To be called whenever GetOuterUserId() may have changed. */
+extern void wt_book_role_changed(void);
+
 /* To follow wt_book_close() if that returns true. */
 extern void wt_book_raise_floors(void);
+
+/* Whether the current statement will do for another execution with this id. */
+static pg_attribute_always_inline bool
+wt_book_is_current(int64 queryid)
+{
+	Assert(!wt_book.reusable || wt_book.statement->userid == GetOuterUserId());
+	return likely(wt_book.statement->queryid == queryid) && likely(wt_book.reusable);
+}
 
 static inline uint32
 wt_book_place(uint64 tag)

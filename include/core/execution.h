@@ -11,7 +11,7 @@
 #include "base/compat.h"
 #include "core/owner.h"
 
-/* The current or the last one; written only by execution.c. */
+/* The current or the last one; written only by execution.c and usual_execution.h. */
 extern WT_HIDDEN WtExecution wt_execution;
 
 /*
@@ -58,20 +58,8 @@ wt_execution_is_tracked(void)
 	return likely(!wt_gate_has(WT_GATE_UNTRACKED | WT_GATE_BUSY));
 }
 
-/* Either does for any query.  Each is quick if its message is as it says. */
-extern void wt_execution_start_unclaimed(QueryDesc *query, int flags, ExecutorStart_hook_type next);
-extern void wt_execution_start_claimed(QueryDesc *query, int flags, ExecutorStart_hook_type next);
-
 /* These two take any query, find out whether it is the client's, and pass the call on. */
-static pg_attribute_always_inline void
-wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next)
-{
-	if (likely(wt_gate_has(WT_GATE_BETWEEN)))
-		wt_execution_start_unclaimed(query, flags, next);
-	else
-		wt_execution_start_claimed(query, flags, next);
-}
-
+extern void wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next);
 extern void wt_execution_executor_runs(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next);
 
 /*

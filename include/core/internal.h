@@ -41,7 +41,6 @@ extern WT_HIDDEN WtListener wt_listeners[WT_LISTENERS];
 /* owner.c */
 extern void wt_owner_take_requests(const WtWait *wait, uint32 listeners_told);
 extern void wt_owner_note_uncounted_wait(void);
-extern WT_COLD uint64 wt_owner_reread_clock(uint64 not_before_ns);
 
 /*
  * Bracket the slower path.  A signal handler that waits in the middle of it goes
@@ -64,23 +63,6 @@ wt_busy_end(bool was_busy)
 	wt_gate_set(WT_GATE_BUSY, was_busy);
 }
 
-/* The present, by a clock that is checked if it seems to have stepped back. */
-static inline uint64
-wt_owner_now(uint64 not_before_ns)
-{
-	uint64 now_ns = wt_clock_now();
-
-	return likely(now_ns >= not_before_ns) ? now_ns : wt_owner_reread_clock(not_before_ns);
-}
-
-/* When the last boundary was.  No wait may be open. */
-static inline uint64
-wt_boundary_ns(void)
-{
-	Assert(!wt_current_is_open(wt_owner.current));
-	return wt_owner.current->origin_ns + wt_owner.current->running_ns;
-}
-
 /* Whether the last boundary is the end of a wait for the client, or of another idle one. */
 static inline bool
 wt_boundary_follows_idle_wait(void)
@@ -90,16 +72,6 @@ wt_boundary_follows_idle_wait(void)
 	return current->cell != NULL && wt_key_state(wt_current_key(current)) != WT_STATE_ACTIVE &&
 		   current->cell->count.total_ns - current->cell_before.total_ns ==
 			   wt_boundary_ns() - current->start_ns;
-}
-
-/* Make the present a boundary, and return it. */
-static inline uint64
-wt_boundary_set(void)
-{
-	uint64 now_ns = wt_owner_now(wt_boundary_ns());
-
-	wt_owner.current->running_ns = now_ns - wt_owner.current->origin_ns;
-	return now_ns;
 }
 
 /* book.c */

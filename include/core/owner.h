@@ -81,6 +81,35 @@ wt_gate_is_shut(uint32 bits)
 	return wt_gate_has(bits) && likely(!wt_owner_is_poked());
 }
 
+extern WT_COLD uint64 wt_owner_reread_clock(uint64 not_before_ns);
+
+/* The present, by a clock that is checked if it seems to have stepped back. */
+static inline uint64
+wt_owner_now(uint64 not_before_ns)
+{
+	uint64 now_ns = wt_clock_now();
+
+	return likely(now_ns >= not_before_ns) ? now_ns : wt_owner_reread_clock(not_before_ns);
+}
+
+/* When the last boundary was.  No wait may be open. */
+static inline uint64
+wt_boundary_ns(void)
+{
+	Assert(!wt_current_is_open(wt_owner.current));
+	return wt_owner.current->origin_ns + wt_owner.current->running_ns;
+}
+
+/* Make the present a boundary, and return it. */
+static inline uint64
+wt_boundary_set(void)
+{
+	uint64 now_ns = wt_owner_now(wt_boundary_ns());
+
+	wt_owner.current->running_ns = now_ns - wt_owner.current->origin_ns;
+	return now_ns;
+}
+
 /* Every thread has its own value in this register.  It is one load, and needs no linker. */
 static inline const void *
 wt_thread_pointer(void)

@@ -5,8 +5,6 @@
 #ifndef WT_HISTORY_NAME_CACHE_H
 #define WT_HISTORY_NAME_CACHE_H
 
-#include "nodes/pg_list.h"
-
 /* For "schema.table", with quotes where SQL needs them. */
 #define WT_RELATION_NAME_BYTES (2 * NAMEDATALEN + 8)
 
@@ -20,7 +18,6 @@ extern bool wt_name_cache_has_living(Oid dbid, Oid relid);
 
 /* Have this relation's present name in the cache.  This may read the catalogs. */
 extern void wt_name_cache_add(Oid relid);
-extern void wt_name_cache_add_range_table(const List *entries);
 
 /* Before a commit: check the names that may have changed.  The second reads the catalogs. */
 extern bool wt_name_cache_has_doubts(void);

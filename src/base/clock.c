@@ -92,7 +92,7 @@ static const struct config_enum_entry clock_options[] = {
 
 static int clock_setting = CLOCK_SETTING_AUTO;
 
-WT_HOT_DATA uint64 wt_clock_scale = 0;
+WT_USUAL_DATA uint64 wt_clock_scale = 0;
 
 static uint64 system_offset_ns = 0;
 static WtSharedClock *shared;

@@ -56,8 +56,7 @@ wt_statement_text_next(WtStatementText text)
 {
 	const char *rest;
 
-	/* The parser gives a length only to a statement that a semicolon ends. */
-	if (text.location < 0 || text.length <= 0)
+	if (wt_statement_text_ends_string(text))
 		return NULL;
 	for (rest = text.string + text.location + text.length; *rest != '\0';)
 	{

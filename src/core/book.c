@@ -38,7 +38,7 @@ StaticAssertDecl(WT_SLOT_CELLS < WT_LOOKUP_SIZE &&
 					 WT_SLOT_CELLS * sizeof(WtSharedCell) <= PG_UINT16_MAX,
 				 "the lookup must have free places, and reach every cell");
 
-WT_HOT_DATA WtBook wt_book;
+WT_USUAL_DATA WtBook wt_book;
 uint16 wt_book_lookup[WT_LOOKUP_SIZE];
 
 /* From a statement's id to its index plus one, by open addressing. */
@@ -126,6 +126,12 @@ wt_book_find_statement(int64 queryid, Oid userid)
 	add_statement(slot, queryid, userid);
 	statement_lookup[place] = slot->nstatements;
 	return true;
+}
+
+void
+wt_book_role_changed(void)
+{
+	wt_book.reusable = false;
 }
 
 /* It serves one execution only, so naming it later needs no figures to be moved. */

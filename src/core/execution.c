@@ -41,72 +41,27 @@
 #include "utils/backend_status.h"
 #include "utils/timestamp.h"
 
-#include "core/execution.h"
 #include "core/internal.h"
+#include "core/usual_execution.h"
 
-WT_HOT_DATA WtExecution wt_execution;
-WT_HOT_DATA WtWatch wt_watch;
+WT_USUAL_DATA WtExecution wt_execution;
+WT_USUAL_DATA WtWatch wt_watch;
 
 static void end_message(void *arg);
 static void portal_dropped(void *arg);
 static void notice_error(void *arg);
 
-static struct
-{
-	/* Of the current message. */
-	bool claimed;
-	bool end_awaited; /* end_callback is linked, which it must not be twice */
-	bool joining;	  /* capture was turned on in the middle of a portal's run */
-
-	/* Of the session. */
-	bool session_ready; /* the transaction that sets it up has ended */
-	bool in_block;		/* the client has said BEGIN; PostgreSQL makes blocks of its own too */
-	bool pipelines;		/* the client has sent another statement before an unwatched run's Sync */
-	bool drop_awaited;	/* drop_callback is linked */
-	uint64 last_number;
-
-	/* Of the execution. */
-	const char *next_text; /* the statement after it in a simple query, or NULL */
-	TimestampTz run_stamp; /* of the Execute message, while its run is unwatched */
-	MemoryContextCallback end_callback;
-	MemoryContextCallback drop_callback;
-	ErrorContextCallback error_callback;
-
-	/*
-	 * While it is being prepared: which portal would go on with it.  That has the same
-	 * text, and was bound between these two stamps of messages.
-	 */
-	uint32 text_hash;
-	TimestampTz bound_from;
-	TimestampTz bound_until; /* DT_NOEND while its Bind may yet come */
-} tracker WT_HOT_DATA = {.end_callback.func = end_message,
-						 .drop_callback.func = portal_dropped,
-						 .error_callback.callback = notice_error};
+WT_USUAL_DATA WtTracker wt_tracker = {.end_callback.func = end_message,
+									  .drop_callback.func = portal_dropped,
+									  .error_callback.callback = notice_error};
 
 /* Messages */
-
-static inline void
-await_message_end(void)
-{
-	if (unlikely(tracker.end_awaited) || unlikely(MessageContext == NULL))
-		return;
-	tracker.end_awaited = true;
-	MemoryContextRegisterResetCallback(MessageContext, &tracker.end_callback);
-}
-
-static inline void
-claim_message(void)
-{
-	tracker.claimed = true;
-	wt_gate_set(WT_GATE_BETWEEN, false);
-	await_message_end();
-}
 
 void
 wt_execution_want_safe_point(void)
 {
 	wt_gate_set(WT_GATE_SAFE_POINT, true);
-	await_message_end();
+	wt_await_message_end();
 }
 
 WT_COLD void
@@ -118,37 +73,21 @@ wt_execution_reach_safe_point(void)
 
 /* The steps of an execution */
 
-static WT_COLD void
-tell_lasted(uint64 at_ns)
+WT_COLD void
+wt_execution_tell_lasted(uint64 at_ns)
 {
 	bool was_busy = wt_busy_begin();
 
-	wt_listeners[WT_LISTENER_SLOW].execution_lasted(&wt_execution, at_ns, tracker.bound_from);
+	wt_listeners[WT_LISTENER_SLOW].execution_lasted(&wt_execution, at_ns, wt_tracker.bound_from);
 	wt_busy_end(was_busy);
-}
-
-static pg_attribute_always_inline void
-watch_for_slowness(uint64 end_ns)
-{
-	if (unlikely(end_ns - wt_execution.start_ns >= wt_watch.min_ns))
-		tell_lasted(end_ns);
-}
-
-static pg_attribute_always_inline void
-close_execution(void)
-{
-	wt_execution.phase = WT_PHASE_NONE;
-	wt_execution.portal = NULL;
-	wt_owner.current->in_execution = false;
-	wt_execution.ready_query = NULL;
 }
 
 static pg_attribute_always_inline void
 end_execution(uint64 at_ns)
 {
-	watch_for_slowness(at_ns);
+	wt_execution_watch_length(at_ns);
 	WT_TELL_LISTENING(execution_ended, &wt_execution, at_ns);
-	close_execution();
+	wt_execution_close();
 }
 
 /* Our clock's reading at a stamp of PostgreSQL's, or zero if that is not since the boundary. */
@@ -179,27 +118,13 @@ find_arrival(void)
 }
 
 static pg_attribute_always_inline void
-open_execution(void)
-{
-	*wt_watch.reads_baseline = *wt_watch.reads;
-	wt_execution = (WtExecution){.phase = WT_PHASE_PREPARING,
-								 .joined = tracker.joining,
-								 .number = ++tracker.last_number,
-								 .start_ns = wt_boundary_ns()};
-	wt_owner.current->in_execution = true;
-	wt_owner.current->transaction_executions++;
-	tracker.next_text = NULL;
-	tracker.joining = false;
-}
-
-static pg_attribute_always_inline void
 begin_execution(void)
 {
 	if (unlikely(wt_execution.phase != WT_PHASE_NONE))
 		end_execution(wt_boundary_ns());
 	if (unlikely(wt_watch_version() != wt_watch.version))
 		wt_listeners[WT_LISTENER_SLOW].execution_begins();
-	open_execution();
+	wt_execution_open();
 	if (unlikely(wt_gate_has(WT_GATE_LISTENERS)) && !wt_boundary_follows_idle_wait())
 		find_arrival();
 }
@@ -210,25 +135,16 @@ wt_execution_declare(int64 queryid, WtStatementText text)
 	WT_TELL_ALL(statement_added, queryid, text);
 }
 
-static pg_attribute_always_inline bool
-is_current_statement(int64 queryid, Oid userid)
-{
-	return likely(wt_book.statement->queryid == queryid) &&
-		   likely(wt_book.statement->userid == userid) && likely(wt_book.reusable);
-}
-
 /* The user is the caller's role, also inside a function that runs as its owner. */
 static pg_attribute_always_inline void
 identify(int64 queryid, WtStatementText text, bool is_new)
 {
-	Oid userid = GetOuterUserId();
-
 	if (unlikely(!is_new) && wt_book.provisional)
 	{
-		wt_book_name_statement(queryid, userid);
+		wt_book_name_statement(queryid, GetOuterUserId());
 		wt_execution_declare(queryid, text);
 	}
-	else if (!is_current_statement(queryid, userid) && wt_book_find_statement(queryid, userid))
+	else if (!wt_book_is_current(queryid) && wt_book_find_statement(queryid, GetOuterUserId()))
 		wt_execution_declare(queryid, text);
 	wt_execution.queryid = queryid;
 	wt_execution.identified = true;
@@ -247,23 +163,23 @@ hash_text(void)
 static void
 note_preparing(bool is_bind)
 {
-	tracker.text_hash = hash_text();
-	tracker.bound_from = GetCurrentStatementStartTimestamp();
-	tracker.bound_until = is_bind ? tracker.bound_from : DT_NOEND;
+	wt_tracker.text_hash = hash_text();
+	wt_tracker.bound_from = GetCurrentStatementStartTimestamp();
+	wt_tracker.bound_until = is_bind ? wt_tracker.bound_from : DT_NOEND;
 }
 
 /* Whether a Bind, or an Execute of this portal, goes on with what earlier messages prepared. */
 static pg_noinline bool
 goes_on_preparing(int64 queryid, const PortalData *portal)
 {
-	if (wt_execution.queryid != queryid || tracker.text_hash != hash_text())
+	if (wt_execution.queryid != queryid || wt_tracker.text_hash != hash_text())
 		return false;
 	if (portal != NULL && portal->status != PORTAL_DEFINED)
-		return portal->atStart && portal->creation_time >= tracker.bound_from &&
-			   portal->creation_time <= tracker.bound_until;
-	if (tracker.bound_until != DT_NOEND)
+		return portal->atStart && portal->creation_time >= wt_tracker.bound_from &&
+			   portal->creation_time <= wt_tracker.bound_until;
+	if (wt_tracker.bound_until != DT_NOEND)
 		return false;
-	tracker.bound_until = GetCurrentStatementStartTimestamp();
+	wt_tracker.bound_until = GetCurrentStatementStartTimestamp();
 	return true;
 }
 
@@ -272,28 +188,21 @@ static pg_attribute_always_inline void
 meet_statement(int64 queryid, WtStatementText text)
 {
 	if (unlikely(wt_execution.phase != WT_PHASE_PREPARING) ||
-		(unlikely(!tracker.claimed) && !goes_on_preparing(queryid, ActivePortal)))
+		(unlikely(!wt_tracker.claimed) && !goes_on_preparing(queryid, ActivePortal)))
 	{
 		begin_execution();
 		identify(queryid, text, true);
 	}
-	else if (unlikely(!tracker.claimed) || unlikely(!wt_execution.identified) ||
+	else if (unlikely(!wt_tracker.claimed) || unlikely(!wt_execution.identified) ||
 			 unlikely(wt_execution.queryid != queryid))
 		identify(queryid, text, false);
-}
-
-static inline void
-count_execution(void)
-{
-	wt_book.statement->executions++;
-	wt_execution.executed = true;
 }
 
 /* Within a simple query, the return matters only to listeners, and if a statement follows. */
 static inline bool
 return_matters(void)
 {
-	return unlikely(tracker.next_text != NULL) || unlikely(wt_gate_has(WT_GATE_LISTENERS));
+	return unlikely(wt_tracker.next_text != NULL) || unlikely(wt_gate_has(WT_GATE_LISTENERS));
 }
 
 static pg_attribute_always_inline void
@@ -306,7 +215,7 @@ watch_run(Portal portal)
 	wt_execution.ready_query = NULL;
 	wt_gate_set(WT_GATE_UNWATCHED, false);
 	wt_gate_set(WT_GATE_NESTED, true);
-	claim_message();
+	wt_claim_message();
 }
 
 /* A statement that commits has only asked for that when its portal is dropped. */
@@ -315,10 +224,10 @@ set_running(Portal portal, bool commits)
 {
 	watch_run(portal);
 	WT_TELL_LISTENING(execution_runs, &wt_execution);
-	if (return_matters() && !portal->visible && !commits && !tracker.drop_awaited)
+	if (return_matters() && !portal->visible && !commits && !wt_tracker.drop_awaited)
 	{
-		tracker.drop_awaited = true;
-		MemoryContextRegisterResetCallback(portal->portalContext, &tracker.drop_callback);
+		wt_tracker.drop_awaited = true;
+		MemoryContextRegisterResetCallback(portal->portalContext, &wt_tracker.drop_callback);
 	}
 }
 
@@ -338,13 +247,13 @@ return_in_message(void)
 	if (!wt_execution_is_tracked() || wt_execution.phase != WT_PHASE_RUNNING)
 		return;
 	(void) set_returned();
-	wt_gate_set(WT_GATE_BETWEEN, tracker.next_text != NULL);
+	wt_gate_set(WT_GATE_BETWEEN, wt_tracker.next_text != NULL);
 }
 
 static void
 portal_dropped(void *arg)
 {
-	tracker.drop_awaited = false;
+	wt_tracker.drop_awaited = false;
 	return_in_message();
 }
 
@@ -363,13 +272,13 @@ return_unwatched(void)
 	wt_execution.phase = WT_PHASE_RETURNED;
 	wt_execution.portal = NULL;
 	wt_execution.ready_query = NULL;
-	if (ActivePortal != NULL && ActivePortal->creation_time > tracker.run_stamp)
+	if (ActivePortal != NULL && ActivePortal->creation_time > wt_tracker.run_stamp)
 		stamp = ActivePortal->creation_time;
-	tracker.pipelines = stamp != tracker.run_stamp;
-	if (tracker.pipelines)
+	wt_tracker.pipelines = stamp != wt_tracker.run_stamp;
+	if (wt_tracker.pipelines)
 		next_ns = reading_at(stamp);
 	else if (debug_query_string != NULL)
-		claim_message();
+		wt_claim_message();
 
 	if (next_ns != 0)
 		wt_owner.current->running_ns = next_ns - wt_owner.current->origin_ns;
@@ -409,24 +318,24 @@ leave_statements(void)
 
 /* The hooks */
 
-WT_UNPREPARED bool
+WT_HOT bool
 wt_execution_parsed(int64 queryid, WtStatementText text)
 {
 	/* Unless a wait came first, whatever was being prepared will never run. */
-	bool is_new = likely(!tracker.claimed) || wt_execution.phase != WT_PHASE_PREPARING ||
+	bool is_new = likely(!wt_tracker.claimed) || wt_execution.phase != WT_PHASE_PREPARING ||
 				  wt_execution.identified;
 
 	if (is_new)
 		begin_execution();
-	if (likely(!tracker.claimed))
+	if (likely(!wt_tracker.claimed))
 		note_preparing(false);
 	identify(queryid, text, is_new);
-	claim_message();
+	wt_claim_message();
 	wt_gate_set(WT_GATE_NESTED, false);
-	tracker.next_text = text.length > 0 ? wt_statement_text_next(text) : NULL;
+	wt_tracker.next_text = wt_statement_text_next(text);
 	if (unlikely(wt_gate_has(WT_GATE_SAFE_POINT)))
 		wt_execution_reach_safe_point();
-	return unlikely(tracker.in_block) || unlikely(tracker.next_text != NULL) ||
+	return unlikely(wt_tracker.in_block) || unlikely(wt_tracker.next_text != NULL) ||
 		   wt_owner.current->transaction_executions != 1;
 }
 
@@ -450,15 +359,6 @@ is_top_level(const QueryDesc *query)
 		   is_in_clients_portal() && likely(query->sourceText == ActivePortal->sourceText);
 }
 
-static pg_attribute_always_inline void
-set_ready(const QueryDesc *query)
-{
-	count_execution();
-	wt_execution.phase = WT_PHASE_READY;
-	wt_execution.portal = ActivePortal;
-	wt_execution.ready_query = query;
-}
-
 /*
  * Bind starts the executor of a plain SELECT, and Execute that of all else.  This need
  * not claim the message: a run that follows in it will, as will any wait or error.
@@ -471,7 +371,7 @@ start_any_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 	if (likely(is_top_level(query)))
 	{
 		meet_statement(queryid, WT_TEXT_OF(query->sourceText, query->plannedstmt));
-		set_ready(query);
+		wt_execution_set_ready(query);
 		WT_TELL_LISTENING(execution_rests, &wt_execution);
 	}
 	else
@@ -484,70 +384,21 @@ start_any_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 	next(query, flags);
 }
 
-/* Whether it is the first sign of an execution, and nothing else is to be done. */
-static pg_attribute_always_inline bool
-starts_usually(const QueryDesc *query)
+WT_TRACED void
+wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 {
-	return likely((wt_owner.gate & ~WT_GATE_LISTENERS) == WT_GATE_BETWEEN) &&
-		   likely(wt_owner_is_settled()) && likely(wt_execution.phase == WT_PHASE_NONE) &&
-		   likely(ActivePortal != NULL) && likely(ActivePortal->name[0] == '\0') &&
-		   likely(debug_query_string != NULL) &&
-		   likely(query->sourceText == ActivePortal->sourceText) &&
-		   likely(wt_watch_version() == wt_watch.version);
-}
-
-static WT_TRACED pg_noinline void
-tell_usual_start(const QueryDesc *query)
-{
-	(void) wt_busy_begin();
-	if (unlikely(!wt_boundary_follows_idle_wait()))
+	if (!wt_execution_may_begin_usually(WT_GATE_LISTENERS) || !wt_is_in_unnamed_portal(query))
+	{
+		start_any_query(query, flags, next);
+		return;
+	}
+	wt_execution_open();
+	if (wt_gate_has(WT_GATE_LISTENERS) && unlikely(!wt_boundary_follows_idle_wait()))
 		find_arrival();
-	WT_TELL(wt_owner.gate, execution_named, &wt_execution,
-			WT_TEXT_OF(query->sourceText, query->plannedstmt), true);
-	WT_TELL(wt_owner.gate, execution_rests, &wt_execution);
-	wt_busy_end(false);
-}
-
-WT_USUAL void
-wt_execution_start_unclaimed(QueryDesc *query, int flags, ExecutorStart_hook_type next)
-{
-	int64 queryid = (int64) query->plannedstmt->queryId;
-
-	if (!starts_usually(query))
-	{
-		start_any_query(query, flags, next);
-		return;
-	}
-	open_execution();
-	wt_execution.queryid = queryid;
-	wt_execution.identified = true;
-	if (!is_current_statement(queryid, GetOuterUserId()) &&
-		wt_book_find_statement(wt_execution.queryid, GetOuterUserId()))
-		wt_execution_declare(wt_execution.queryid,
-							 WT_TEXT_OF(query->sourceText, query->plannedstmt));
-	set_ready(query);
-	if (unlikely(wt_gate_has(WT_GATE_LISTENERS)))
-		tell_usual_start(query);
-	next(query, flags);
-}
-
-/* A simple query runs at once, and the run of its last statement need not be heard of. */
-WT_UNPREPARED void
-wt_execution_start_claimed(QueryDesc *query, int flags, ExecutorStart_hook_type next)
-{
-	if (unlikely(wt_owner.gate != 0) || unlikely(!wt_owner_is_settled()) ||
-		unlikely(wt_execution.phase != WT_PHASE_PREPARING) || unlikely(!wt_execution.identified) ||
-		unlikely(wt_execution.queryid != (int64) query->plannedstmt->queryId) ||
-		unlikely(tracker.next_text != NULL) || unlikely(ActivePortal == NULL) ||
-		unlikely(ActivePortal->visible) || unlikely(ActivePortal->name[0] != '\0') ||
-		unlikely(query->sourceText != ActivePortal->sourceText))
-	{
-		start_any_query(query, flags, next);
-		return;
-	}
-	count_execution();
-	wt_execution.phase = WT_PHASE_RUNNING;
-	wt_owner.gate = WT_GATE_NESTED;
+	identify((int64) query->plannedstmt->queryId, WT_TEXT_OF(query->sourceText, query->plannedstmt),
+			 true);
+	wt_execution_set_ready(query);
+	WT_TELL_LISTENING(execution_rests, &wt_execution);
 	next(query, flags);
 }
 
@@ -576,34 +427,15 @@ run_any_query(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 	next(WT_EXECUTOR_RUN_ARGS);
 }
 
-static pg_attribute_always_inline bool
-can_run_unwatched(const QueryDesc *query, uint64 count)
-{
-	return likely((wt_owner.gate & ~WT_GATE_TRACE) == WT_GATE_BETWEEN) &&
-		   likely(query == wt_execution.ready_query) && likely(count == 0) &&
-		   likely(ActivePortal->strategy == PORTAL_ONE_SELECT) &&
-		   likely(ActivePortal->name[0] == '\0') && likely(!tracker.in_block) &&
-		   likely(!tracker.pipelines);
-}
-
-static WT_TRACED pg_noinline void
-tell_unwatched_run(void)
-{
-	WT_TELL_LISTENING(execution_runs, &wt_execution);
-}
-
-WT_USUAL void
+WT_TRACED void
 wt_execution_executor_runs(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 {
-	if (!can_run_unwatched(query, count))
+	if (!wt_execution_run_usually(query, count, WT_GATE_TRACE))
 	{
 		run_any_query(WT_EXECUTOR_RUN_ARGS, next);
 		return;
 	}
-	tracker.run_stamp = GetCurrentStatementStartTimestamp();
-	wt_gate_set(WT_GATE_UNWATCHED, true);
-	if (unlikely(wt_gate_has(WT_GATE_TRACE)))
-		tell_unwatched_run();
+	WT_TELL_LISTENING(execution_runs, &wt_execution);
 	next(WT_EXECUTOR_RUN_ARGS);
 }
 
@@ -613,7 +445,7 @@ wt_execution_utility_runs(int64 queryid, WtStatementText text, bool may_be_renam
 	meet_statement(queryid, text);
 	if (may_be_renamed && !wt_book.provisional)
 		wt_book_add_provisional_statement(queryid, GetOuterUserId());
-	count_execution();
+	wt_execution_count();
 	set_running(ActivePortal, commits);
 }
 
@@ -631,7 +463,7 @@ wt_execution_rename(int64 queryid)
 void
 wt_execution_set_in_block(bool in_block)
 {
-	tracker.in_block = in_block;
+	wt_tracker.in_block = in_block;
 }
 
 void
@@ -646,24 +478,16 @@ static WT_COLD void
 finish_setting_up(void)
 {
 	wt_owner_catch_up();
-	tracker.session_ready = true;
+	wt_tracker.session_ready = true;
 	wt_owner.current->commits = wt_owner.current->rollbacks = 0;
 	if (MyBackendType != B_BACKEND || wt_owner.slot == NULL)
 		return;
 	wt_owner.slot->dbid = MyDatabaseId;
 	wt_book_name_statement(0, MyProc->roleId);
 	if (error_context_stack == NULL)
-		error_context_stack = &tracker.error_callback;
+		error_context_stack = &wt_tracker.error_callback;
 	if (!wt_gate_has(WT_GATE_OFF) && !proc_exit_inprogress)
 		wt_execution_set_capturing(true);
-}
-
-/* A trace takes the commit, which has not waited, for a part of the run. */
-static WT_TRACED pg_noinline void
-end_traced_transaction(void)
-{
-	wt_gate_set(WT_GATE_UNWATCHED, false);
-	end_execution(set_returned());
 }
 
 static WT_HOT pg_noinline void
@@ -681,7 +505,7 @@ end_any_transaction(void)
 	{
 		wt_execution.portal = NULL;
 		if (wt_execution.phase != WT_PHASE_RUNNING)
-			await_message_end();
+			wt_await_message_end();
 		else if (ActivePortal == NULL)
 			return_in_message();
 		else /* in a VACUUM or CALL */
@@ -691,25 +515,18 @@ end_any_transaction(void)
 		finish_setting_up();
 }
 
-WT_USUAL void
+/* A trace takes a commit that has not waited for a part of the run. */
+WT_TRACED void
 wt_execution_transaction_ended(void)
 {
-	uint32 gate = likely(!wt_current_is_open(wt_owner.current)) ? wt_owner.gate : 0;
-
 	wt_owner.current->transaction_executions = 0;
-	if (likely(gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)))
+	if (likely(wt_owner.gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED | WT_GATE_TRACE)) &&
+		likely(!wt_current_is_open(wt_owner.current)))
 	{
-		wt_owner.gate = WT_GATE_BETWEEN;
-		wt_execution.phase = WT_PHASE_RETURNED;
-		watch_for_slowness(wt_boundary_set());
-		close_execution();
+		wt_gate_set(WT_GATE_UNWATCHED, false);
+		end_execution(set_returned());
 	}
-	else if (gate == WT_GATE_NESTED && likely(wt_execution.phase == WT_PHASE_RUNNING) &&
-			 likely(tracker.next_text == NULL) && likely(ActivePortal == NULL))
-		wt_execution.portal = NULL; /* the end of its message is at hand */
-	else if (gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED | WT_GATE_TRACE))
-		end_traced_transaction();
-	else if (wt_execution.phase != WT_PHASE_NONE || unlikely(!tracker.session_ready))
+	else if (wt_execution.phase != WT_PHASE_NONE || unlikely(!wt_tracker.session_ready))
 		end_any_transaction();
 }
 
@@ -722,13 +539,13 @@ end_message_of_execution(bool failed)
 
 	if (unlikely(failed))
 	{
-		if (tracker.claimed && !wt_execution.executed)
-			count_execution();
+		if (wt_tracker.claimed && !wt_execution.executed)
+			wt_execution_count();
 		wt_execution.portal = NULL;
 		wt_execution.failed = true;
 		end_execution(now_ns);
 	}
-	else if (unlikely(portal != NULL) && tracker.claimed && unlikely(!portal->atEnd))
+	else if (unlikely(portal != NULL) && wt_tracker.claimed && unlikely(!portal->atEnd))
 	{
 		wt_execution.phase = WT_PHASE_READY;
 		wt_execution.ready_query = portal->queryDesc;
@@ -736,20 +553,19 @@ end_message_of_execution(bool failed)
 		WT_TELL_LISTENING(execution_rests, &wt_execution);
 	}
 	else if (likely(!wt_in_transaction()) ||
-			 (tracker.in_block && wt_execution.phase == WT_PHASE_RETURNED))
+			 (wt_tracker.in_block && wt_execution.phase == WT_PHASE_RETURNED))
 		end_execution(now_ns);
 }
 
-/* It must not raise an error, nor link itself again. */
-static WT_UNPREPARED void
-end_message(void *arg)
+static WT_HOT pg_noinline void
+end_any_message(void)
 {
 	bool failed = error_context_stack == NULL;
 
 	if (unlikely(failed))
 	{
-		error_context_stack = &tracker.error_callback;
-		tracker.in_block &= IsTransactionBlock();
+		error_context_stack = &wt_tracker.error_callback;
+		wt_tracker.in_block &= IsTransactionBlock();
 	}
 	if (unlikely(wt_current_is_open(wt_owner.current)) || unlikely(wt_gate_has(WT_GATE_UNWATCHED)))
 		wt_owner_catch_up();
@@ -758,7 +574,23 @@ end_message(void *arg)
 	if (unlikely(wt_gate_has(WT_GATE_SAFE_POINT)))
 		wt_execution_reach_safe_point();
 	wt_owner.gate = (wt_owner.gate & ~WT_GATE_NESTED) | WT_GATE_BETWEEN;
-	tracker.claimed = tracker.end_awaited = tracker.joining = false;
+	wt_tracker.claimed = wt_tracker.end_awaited = wt_tracker.joining = false;
+}
+
+/* It must not raise an error, nor link itself again.  Usually a simple query has committed. */
+static WT_UNPREPARED void
+end_message(void *arg)
+{
+	if (unlikely(wt_owner.gate != WT_GATE_NESTED) || unlikely(error_context_stack == NULL) ||
+		unlikely(wt_current_is_open(wt_owner.current)) ||
+		unlikely(wt_execution.phase != WT_PHASE_RUNNING) || unlikely(wt_execution.portal != NULL) ||
+		unlikely(wt_in_transaction()))
+	{
+		end_any_message();
+		return;
+	}
+	wt_tracker.claimed = wt_tracker.end_awaited = wt_tracker.joining = false;
+	wt_execution_end_usually();
 }
 
 /* Signs of a statement that no hook has seen */
@@ -794,7 +626,7 @@ notice_message(int64 nested_queryid)
 
 	/* A new portal can wait for its snapshot.  The hook that counts it is then yet to come. */
 	if ((portal != NULL && (is_ours || !portal->atStart)) ||
-		(tracker.joining && ActivePortal != NULL))
+		(wt_tracker.joining && ActivePortal != NULL))
 	{
 		/* Execute is sending rows that the portal has stored, or capture was off until now. */
 		if (!is_ours)
@@ -815,7 +647,7 @@ notice_message(int64 nested_queryid)
 		guess_statement(debug_query_string, queryid, false);
 		note_preparing(queryid != 0);
 	}
-	claim_message();
+	wt_claim_message();
 }
 
 void
@@ -826,7 +658,7 @@ wt_execution_notice(int64 nested_queryid)
 	if (debug_query_string == NULL || !wt_gate_has(WT_GATE_BETWEEN) ||
 		wt_gate_has(WT_GATE_UNTRACKED) || wt_current_is_open(wt_owner.current))
 		return;
-	if (!tracker.claimed)
+	if (!wt_tracker.claimed)
 		notice_message(nested_queryid);
 
 	/*
@@ -834,10 +666,10 @@ wt_execution_notice(int64 nested_queryid)
 	 * told us of it.  Once A has returned, its own last waits look different: if it
 	 * ends a transaction, they come while none is open.
 	 */
-	else if (wt_execution.phase == WT_PHASE_RETURNED && tracker.next_text != NULL &&
+	else if (wt_execution.phase == WT_PHASE_RETURNED && wt_tracker.next_text != NULL &&
 			 (IsTransactionState() || IsAbortedTransactionBlockState()))
 	{
-		guess_statement(tracker.next_text, 0, false);
+		guess_statement(wt_tracker.next_text, 0, false);
 		wt_gate_set(WT_GATE_BETWEEN | WT_GATE_NESTED, false);
 	}
 }
@@ -848,7 +680,7 @@ notice_error(void *arg)
 {
 	if (geterrcode() == ERRCODE_SUCCESSFUL_COMPLETION || proc_exit_inprogress)
 		return;
-	await_message_end();
+	wt_await_message_end();
 	if (wt_execution_is_tracked())
 		wt_execution_notice(0);
 	if (wt_execution.phase != WT_PHASE_NONE)
@@ -861,7 +693,7 @@ works_without_statement(void)
 {
 	if (wt_execution.phase == WT_PHASE_NONE)
 		return IsTransactionState();
-	return !tracker.claimed && MyBEEntry->st_state == STATE_FASTPATH;
+	return !wt_tracker.claimed && MyBEEntry->st_state == STATE_FASTPATH;
 }
 
 /* An active wait is about to begin between statements, or an idle one in an execution. */
@@ -872,8 +704,8 @@ wt_execution_before_wait(WtKey key)
 	if (wt_key_state(key) != WT_STATE_ACTIVE)
 	{
 		/* A client that pauses before Bind has only prepared it, and may run it much later. */
-		if (wt_execution.phase == WT_PHASE_PREPARING && tracker.bound_until == DT_NOEND)
-			tracker.bound_until = GetCurrentStatementStartTimestamp();
+		if (wt_execution.phase == WT_PHASE_PREPARING && wt_tracker.bound_until == DT_NOEND)
+			wt_tracker.bound_until = GetCurrentStatementStartTimestamp();
 		return;
 	}
 	if (proc_exit_inprogress)
@@ -901,24 +733,24 @@ wt_execution_add_idle(uint64 duration_ns)
 void
 wt_execution_set_capturing(bool capturing)
 {
-	if (MyBackendType != B_BACKEND || !tracker.session_ready ||
+	if (MyBackendType != B_BACKEND || !wt_tracker.session_ready ||
 		capturing != wt_gate_has(WT_GATE_UNTRACKED))
 		return;
 	(void) wt_boundary_set();
 	WT_TELL_ALL(tracking_changes);
 
 	/* A session that is terminated in the middle of a message has failed. */
-	if (proc_exit_inprogress && tracker.claimed && wt_execution.phase == WT_PHASE_PREPARING)
-		count_execution();
+	if (proc_exit_inprogress && wt_tracker.claimed && wt_execution.phase == WT_PHASE_PREPARING)
+		wt_execution_count();
 	wt_execution.cut_short = !proc_exit_inprogress;
 	leave_statements();
 
 	/* A statement can have waited for a table lock for long, and have no portal yet. */
-	tracker.claimed = false;
-	tracker.joining =
+	wt_tracker.claimed = false;
+	wt_tracker.joining =
 		capturing && (ActivePortal != NULL || MyProc->waitStatus == PROC_WAIT_STATUS_WAITING);
-	if (tracker.joining)
-		await_message_end();
+	if (wt_tracker.joining)
+		wt_await_message_end();
 	wt_gate_set(WT_GATE_NESTED, false);
 	wt_gate_set(WT_GATE_UNTRACKED, !capturing);
 	wt_gate_set(WT_GATE_BETWEEN, capturing);

@@ -21,7 +21,7 @@
 /* It is poked for as long as the process may yet take a slot. */
 static WtSharedCurrent stand_in;
 
-WT_HOT_DATA WtOwner wt_owner = {.gate = WT_GATE_OFF | WT_GATE_UNTRACKED, .current = &stand_in};
+WT_USUAL_DATA WtOwner wt_owner = {.gate = WT_GATE_OFF | WT_GATE_UNTRACKED, .current = &stand_in};
 
 WT_HOT_DATA WtListener wt_listeners[WT_LISTENERS];
 

@@ -47,7 +47,7 @@ typedef struct WtSharedFileOwner
 
 static WtSharedFileOwner (*owners)[FILES_PER_SET];
 
-WT_HOT_DATA bool wt_sheet_wants_commit = true;
+WT_USUAL_DATA bool wt_sheet_wants_commit = true;
 
 static uint64 wanted[MAX_WANTED];
 static int nwanted = 0;

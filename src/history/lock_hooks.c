@@ -11,7 +11,6 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "optimizer/planner.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
@@ -22,24 +21,10 @@
 #include "history/name_cache.h"
 #include "history/transaction.h"
 
-/* These are the standard function if there was no earlier hook. */
-static WT_HOT_DATA planner_hook_type next_planner;
+/* The standard function if there was no earlier hook. */
 static ProcessUtility_hook_type next_utility;
 
 /* Plans */
-
-/* Only the finished plan shows the tables under views, and the partitions. */
-static WT_UNPREPARED PlannedStmt *
-plan_and_add_names(WT_PLANNER_PARAMS)
-{
-	PlannedStmt *plan;
-
-	if (unlikely(wt_gate_has(WT_GATE_OFF)))
-		return next_planner(WT_PLANNER_ARGS);
-	plan = next_planner(WT_PLANNER_ARGS);
-	wt_name_cache_add_range_table(plan->rtable);
-	return plan;
-}
 
 void
 wt_lock_hooks_note_plan(const PlannedStmt *plan)
@@ -256,8 +241,6 @@ process_and_note_locks(WT_UTILITY_PARAMS)
 void
 wt_lock_hooks_install(void)
 {
-	next_planner = planner_hook ? planner_hook : standard_planner;
-	planner_hook = plan_and_add_names;
 	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_and_note_locks;
 }

@@ -21,12 +21,14 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
+#include "optimizer/planner.h"
 #include "port/atomics.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "base/compat.h"
 #include "base/shared.h"
 #include "history/name_cache.h"
 #include "history/sheet_notes.h"
@@ -61,6 +63,7 @@ typedef struct CheckedName
 	WtSharedName *entry; /* NULL for a temporary relation, which needs none */
 } CheckedName;
 
+static WT_USUAL_DATA planner_hook_type next_planner; /* or the standard function */
 static WtSharedNames *name_cache;
 static CheckedName checked[CHECKED_NAMES];
 
@@ -277,12 +280,22 @@ wt_name_cache_add(Oid relid)
 	ensure_name(relid);
 }
 
-WT_UNPREPARED void
-wt_name_cache_add_range_table(const List *entries)
+/* Only the finished plan shows the tables under views, and the partitions. */
+static WT_UNPREPARED PlannedStmt *
+plan_and_add_names(WT_PLANNER_PARAMS)
 {
-	for (int i = 0; i < list_length(entries); i++)
-		if (likely(OidIsValid(list_nth_node(RangeTblEntry, entries, i)->relid)))
-			ensure_name(list_nth_node(RangeTblEntry, entries, i)->relid);
+	PlannedStmt *plan;
+	ListCell *cell;
+
+	if (unlikely(wt_gate_has(WT_GATE_OFF)))
+		return next_planner(WT_PLANNER_ARGS);
+	plan = next_planner(WT_PLANNER_ARGS);
+	foreach(cell, plan->rtable)
+	{
+		if (likely(OidIsValid(lfirst_node(RangeTblEntry, cell)->relid)))
+			ensure_name(lfirst_node(RangeTblEntry, cell)->relid);
+	}
+	return plan;
 }
 
 bool
@@ -384,4 +397,6 @@ wt_name_cache_init(void)
 
 	wt_shared_add(&area);
 	CacheRegisterRelcacheCallback(relation_changed, 0);
+	next_planner = planner_hook ? planner_hook : standard_planner;
+	planner_hook = plan_and_add_names;
 }

@@ -29,7 +29,7 @@
 
 StaticAssertDecl(WT_TRANSACTION_TOUCHES < 1 << INDEX_BITS, "a search must reach a free place");
 
-WT_HOT_DATA bool wt_transaction_is_remembered = false;
+WT_USUAL_DATA bool wt_transaction_is_remembered = false;
 
 static WtSharedTransaction *transactions;
 

@@ -24,7 +24,7 @@ static Baseline baselines[WT_SLOT_CELLS];
 static uint16 first_cells[WT_SLOT_STATEMENTS];
 
 /* What the watch points to in place of a cell that there is not. */
-static WT_HOT_DATA WtCount no_waits;
+static WT_USUAL_DATA WtCount no_waits;
 
 static inline void
 add_new_cells(const WtSharedSlot *slot)

@@ -18,7 +18,7 @@
 
 #include "base/compat.h"
 #include "base/utility_hook.h"
-#include "core/execution.h"
+#include "core/usual_execution.h"
 #include "history/lock_hooks.h"
 #include "history/sheet_notes.h"
 #include "history/transaction.h"
@@ -29,10 +29,11 @@
 #define QUIET (WT_GATE_UNTRACKED | WT_GATE_NESTED)
 
 /* But for the first, these are the standard function if there was no earlier hook. */
-static WT_HOT_DATA post_parse_analyze_hook_type previous_parse_hook;
-static WT_HOT_DATA ExecutorStart_hook_type next_start;
-static WT_HOT_DATA ExecutorRun_hook_type next_run;
+static WT_USUAL_DATA post_parse_analyze_hook_type previous_parse_hook;
+static WT_USUAL_DATA ExecutorStart_hook_type next_start;
+static WT_USUAL_DATA ExecutorRun_hook_type next_run;
 static ProcessUtility_hook_type next_utility;
+static GucBoolAssignHook next_assign_is_superuser;
 
 /*
  * EXECUTE parses its statement again if that is stale, which can change the id.  This is
@@ -106,10 +107,10 @@ static WT_UNPREPARED void
 after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 {
 	if (likely(previous_parse_hook == NULL) && likely(wt_owner.gate == WT_GATE_BETWEEN) &&
-		likely(wt_owner_is_settled()) && likely(query->utilityStmt == NULL) &&
-		is_clients_text(state->p_sourcetext))
-		report_parsed((int64) query->queryId, WT_TEXT_OF(state->p_sourcetext, query));
-	else if (previous_parse_hook != NULL || !wt_gate_is_shut(WT_GATE_UNTRACKED))
+		likely(query->utilityStmt == NULL) && is_clients_text(state->p_sourcetext) &&
+		wt_execution_parse_usually((int64) query->queryId, WT_TEXT_OF(state->p_sourcetext, query)))
+		return;
+	if (unlikely(previous_parse_hook != NULL) || unlikely(!wt_gate_is_shut(WT_GATE_UNTRACKED)))
 		after_any_parse(state, query, jumble);
 }
 
@@ -120,22 +121,32 @@ note_plan_and_start(QueryDesc *query, int flags)
 	next_start(query, flags);
 }
 
-static WT_USUAL void
-start_executor(QueryDesc *query, int flags)
+static WT_UNPREPARED pg_noinline void
+start_any_executor(QueryDesc *query, int flags)
 {
 	ExecutorStart_hook_type next =
 		unlikely(wt_transaction_is_remembered) ? note_plan_and_start : next_start;
 
-	if (unlikely(wt_gate_is_shut(QUIET)))
+	if (wt_execution_start_usually(query) || wt_gate_is_shut(QUIET))
 		next(query, flags);
 	else
 		wt_execution_executor_starts(query, flags, next);
 }
 
 static WT_USUAL void
+start_executor(QueryDesc *query, int flags)
+{
+	if (likely(!wt_transaction_is_remembered) &&
+		(wt_execution_bind_usually(query) || likely(wt_gate_is_shut(QUIET))))
+		next_start(query, flags);
+	else
+		start_any_executor(query, flags);
+}
+
+static WT_USUAL void
 run_executor(WT_EXECUTOR_RUN_PARAMS)
 {
-	if (unlikely(wt_gate_is_shut(QUIET)))
+	if (wt_execution_run_usually(query, count, 0) || likely(wt_gate_is_shut(QUIET)))
 		next_run(WT_EXECUTOR_RUN_ARGS);
 	else
 		wt_execution_executor_runs(WT_EXECUTOR_RUN_ARGS, next_run);
@@ -209,7 +220,11 @@ static WT_USUAL void
 on_transaction(XactEvent event, void *arg)
 {
 	if (likely(event == XACT_EVENT_COMMIT))
+	{
 		wt_owner.current->commits++;
+		if (wt_execution_commit_usually())
+			return;
+	}
 	else if (likely(event == XACT_EVENT_PRE_COMMIT))
 	{
 		if (unlikely(wt_sheet_wants_commit))
@@ -223,9 +238,20 @@ on_transaction(XactEvent event, void *arg)
 	wt_execution_transaction_ended();
 }
 
+/* PostgreSQL sets is_superuser at each change of role, also if another extension asks for that. */
+static void
+assign_is_superuser(bool is_superuser, void *extra)
+{
+	wt_book_role_changed();
+	if (next_assign_is_superuser != NULL)
+		next_assign_is_superuser(is_superuser, extra);
+}
+
 void
 wt_statement_hooks_install(bool with_queryids)
 {
+	struct config_bool *is_superuser = WT_SETTING_AS(bool, wt_find_setting("is_superuser"));
+
 	if (with_queryids)
 		EnableQueryId();
 
@@ -239,5 +265,7 @@ wt_statement_hooks_install(bool with_queryids)
 	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
 
+	next_assign_is_superuser = is_superuser->assign_hook;
+	is_superuser->assign_hook = assign_is_superuser;
 	RegisterXactCallback(on_transaction, NULL);
 }
