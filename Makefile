@@ -62,11 +62,13 @@ $(OBJS) $(TEST_MODULES) $(BENCH_MODULES): override CPPFLAGS += \
 endif
 
 # Wrappers and hooks are a few dozen instructions, so a frame pointer would show.  So would the
-# constants that the vectorizer loads from another page, to fill in the records of a trace.
+# constants that the vectorizer loads from another page, to fill in a struct.  And GCC takes
+# "likely" for 90%, by which the end of a row of such tests is not worth a straight line.
 TRACED_OBJS = src/trace/markers.o src/trace/usual_wait.o
 $(filter src/core/% src/source/%,$(OBJS)) $(TRACED_OBJS) bench/skeleton.so: \
-	override CFLAGS += -fomit-frame-pointer
-$(TRACED_OBJS): override CFLAGS += -fno-tree-slp-vectorize
+	override CFLAGS += -fomit-frame-pointer --param=builtin-expect-probability=99
+$(TRACED_OBJS) src/core/execution.o src/source/statement_hooks.o: \
+	override CFLAGS += -fno-tree-slp-vectorize
 
 $(TEST_MODULES) $(BENCH_MODULES): %.so: %.c
 	$(CC) $(CFLAGS) $(CPPFLAGS) -shared $< $(LDFLAGS) -o $@

@@ -19,6 +19,12 @@
 #define WT_HOT __attribute__((hot))
 #define WT_COLD __attribute__((cold, noinline))
 
+/* Like unlikely(), for a way that is common enough to be kept straight from there on. */
+#define WT_SECOND_WAY(condition) __builtin_expect_with_probability((condition), 1, 0.35)
+
+/* Keeps the compiler from sharing what follows with another way, which would take a branch. */
+#define WT_OWN_WAY() __asm__ volatile("" : : "n"(__LINE__))
+
 /* The variables of those three sets, packed into the fewest cache lines. */
 #define WT_USUAL_DATA __attribute__((section("wt_usual_data"), aligned(8)))
 

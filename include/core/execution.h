@@ -39,14 +39,14 @@ wt_watch_version(void)
 }
 
 /*
- * Whether the process is inside a run that the tracker does not watch; see execution.c.  Another
+ * Whether the process is inside a usual run, which may be unwatched; see execution.c.  Another
  * query could have the same address only after the tracker had heard of it.
  */
 static pg_attribute_always_inline bool
-wt_execution_runs_unwatched(void)
+wt_execution_runs_usually(void)
 {
-	return likely(wt_gate_has(WT_GATE_UNWATCHED)) && likely(ActivePortal != NULL) &&
-		   likely(ActivePortal->queryDesc == wt_execution.ready_query);
+	return likely((wt_owner.gate & (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)) != WT_GATE_BETWEEN) &&
+		   likely(ActivePortal != NULL) && likely(ActivePortal->queryDesc == wt_execution.query);
 }
 
 /* Whether this process follows its statements now.  It first takes in any requests. */

@@ -59,6 +59,7 @@ typedef struct WtExecution
 	const char *guessed_text;  /* until it is identified; valid while its message lasts */
 	struct PortalData *portal; /* if it can be read in parts; only to compare, unless said */
 	const struct QueryDesc *ready_query; /* the one that will run next, if it goes on */
+	const struct QueryDesc *query;		 /* of a usual run; only to compare */
 } WtExecution;
 
 typedef struct WtListener

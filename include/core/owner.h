@@ -26,6 +26,9 @@
 #define WT_GATE_SAFE_POINT 0x800   /* a listener has work that the timed path cannot do */
 #define WT_GATE_UNWATCHED 0x1000   /* the execution has begun to run, and may have returned since */
 
+/* The executor's hooks have nothing to report while either is set. */
+#define WT_GATE_QUIET (WT_GATE_UNTRACKED | WT_GATE_NESTED)
+
 #define WT_GATE_OF_IDLE_WAITS 0x0FF
 #define WT_GATE_OF_WAITS (WT_GATE_OF_IDLE_WAITS | WT_GATE_BETWEEN)
 

@@ -185,6 +185,7 @@ wt_execution_run_usually(const QueryDesc *query, uint64 count, uint32 listeners)
 		unlikely(wt_tracker.pipelines) || unlikely(wt_reported_stamp() == 0))
 		return false;
 	wt_tracker.run_stamp = wt_reported_stamp();
+	wt_execution.query = query;
 	wt_gate_set(WT_GATE_UNWATCHED, true);
 	return true;
 }
@@ -219,6 +220,7 @@ wt_execution_start_usually(const QueryDesc *query)
 		return false;
 	wt_execution_count();
 	wt_execution.phase = WT_PHASE_RUNNING;
+	wt_execution.query = query;
 	wt_owner.gate = WT_GATE_NESTED;
 	return true;
 }
@@ -229,20 +231,27 @@ static pg_attribute_always_inline bool
 wt_execution_commit_usually(void)
 {
 	wt_owner.current->transaction_executions = 0;
-	if (likely(wt_owner.gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)) &&
-		likely(!wt_current_is_open(wt_owner.current)))
+	if (WT_SECOND_WAY(wt_owner.gate == WT_GATE_NESTED))
 	{
-		wt_execution_end_usually();
-		return true;
+		/* The end of its message is at hand. */
+		if (unlikely(wt_current_is_open(wt_owner.current)) ||
+			unlikely(wt_execution.phase != WT_PHASE_RUNNING) ||
+			unlikely(wt_tracker.next_text != NULL) || unlikely(ActivePortal != NULL) ||
+			unlikely(wt_execution.portal != NULL))
+			return false;
+		WT_OWN_WAY();
 	}
-	if (likely(wt_execution.phase == WT_PHASE_NONE))
-		return likely(wt_tracker.session_ready);
-
-	/* The end of its message is at hand. */
-	return likely(wt_owner.gate == WT_GATE_NESTED) &&
-		   likely(!wt_current_is_open(wt_owner.current)) &&
-		   likely(wt_execution.phase == WT_PHASE_RUNNING) && likely(wt_tracker.next_text == NULL) &&
-		   likely(ActivePortal == NULL) && likely(wt_execution.portal == NULL);
+	else if (WT_SECOND_WAY(wt_owner.gate != (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)))
+	{
+		if (unlikely(wt_execution.phase != WT_PHASE_NONE) || unlikely(!wt_tracker.session_ready))
+			return false;
+		WT_OWN_WAY();
+	}
+	else if (unlikely(wt_current_is_open(wt_owner.current)))
+		return false;
+	else
+		wt_execution_end_usually();
+	return true;
 }
 
 #endif /* WT_CORE_USUAL_EXECUTION_H */

@@ -51,7 +51,7 @@ wt_wait_gate_is_open(uint32 bits)
 {
 	return likely(!wt_gate_has(bits & ~WT_GATE_BETWEEN)) && likely(wt_owner_is_settled()) &&
 		   likely(wt_in_main_thread()) &&
-		   (likely((bits & WT_GATE_BETWEEN) == 0 || wt_execution_runs_unwatched()) ||
+		   (likely((bits & WT_GATE_BETWEEN) == 0 || wt_execution_runs_usually()) ||
 			!wt_gate_has(WT_GATE_BETWEEN));
 }
 

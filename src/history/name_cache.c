@@ -298,6 +298,15 @@ plan_and_add_names(WT_PLANNER_PARAMS)
 	return plan;
 }
 
+void
+wt_name_cache_follow_planner(void)
+{
+	if (next_planner != NULL)
+		return;
+	next_planner = planner_hook ? planner_hook : standard_planner;
+	planner_hook = plan_and_add_names;
+}
+
 bool
 wt_name_cache_has_doubts(void)
 {
@@ -397,6 +406,4 @@ wt_name_cache_init(void)
 
 	wt_shared_add(&area);
 	CacheRegisterRelcacheCallback(relation_changed, 0);
-	next_planner = planner_hook ? planner_hook : standard_planner;
-	planner_hook = plan_and_add_names;
 }

@@ -12,6 +12,13 @@
 
 #include "source/internal.h"
 
+static pg_attribute_always_inline bool
+is_off(void)
+{
+	return WT_SECOND_WAY(wt_gate_has(WT_GATE_OFF)) && likely(!wt_owner_is_poked()) &&
+		   likely(wt_in_main_thread());
+}
+
 /* Reads */
 
 static pg_attribute_always_inline bool
@@ -30,21 +37,15 @@ traced_pread(int fd, void *buffer, size_t bytes, off_t offset)
 	return wt_trace_pread(fd, buffer, bytes, offset);
 }
 
-static WT_USUAL pg_noinline ssize_t
-untimed_pread(int fd, void *buffer, size_t bytes, off_t offset)
-{
-	return wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset));
-}
-
 static WT_USUAL ssize_t
 direct_pread(int fd, void *buffer, size_t bytes, off_t offset)
 {
 	long result;
 
+	if (is_off())
+		return wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset));
 	if (!wt_wait_gate_is_open(WT_GATE_OF_WAITS))
-		return wt_gate_is_shut(WT_GATE_OFF) && likely(wt_in_main_thread()) ?
-				   untimed_pread(fd, buffer, bytes, offset) :
-				   traced_pread(fd, buffer, bytes, offset);
+		return traced_pread(fd, buffer, bytes, offset);
 	if (unlikely(!begin_data_read(fd)))
 		return wt_wrap_pread(fd, buffer, bytes, offset);
 	result = wt_kernel_pread(fd, buffer, bytes, offset);
@@ -70,21 +71,15 @@ traced_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int 
 	return wt_trace_epoll_wait(epoll_fd, events, max_events, timeout, wt_end_poll);
 }
 
-static WT_USUAL pg_noinline int
-untimed_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
-{
-	return (int) wt_as_from_libc(wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout));
-}
-
 static WT_USUAL int
 direct_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
 {
 	long result;
 
+	if (is_off())
+		return (int) wt_as_from_libc(wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout));
 	if (!wt_wait_gate_is_open(WT_GATE_OF_IDLE_WAITS))
-		return wt_gate_is_shut(WT_GATE_OFF) && likely(wt_in_main_thread()) ?
-				   untimed_epoll_wait(epoll_fd, events, max_events, timeout) :
-				   traced_epoll_wait(epoll_fd, events, max_events, timeout);
+		return traced_epoll_wait(epoll_fd, events, max_events, timeout);
 	if (unlikely(!begin_client_read()))
 		return wt_wrap_epoll_wait(epoll_fd, events, max_events, timeout);
 	result = wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout);

@@ -20,13 +20,11 @@
 #include "base/utility_hook.h"
 #include "core/usual_execution.h"
 #include "history/lock_hooks.h"
+#include "history/name_cache.h"
 #include "history/sheet_notes.h"
 #include "history/transaction.h"
 #include "source/background_hooks.h"
 #include "source/source.h"
-
-/* The executor hooks have nothing to report while either is set. */
-#define QUIET (WT_GATE_UNTRACKED | WT_GATE_NESTED)
 
 /* But for the first, these are the standard function if there was no earlier hook. */
 static WT_USUAL_DATA post_parse_analyze_hook_type previous_parse_hook;
@@ -90,6 +88,7 @@ after_any_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 		previous_parse_hook(state, query, jumble);
 	if (wt_gate_is_shut(WT_GATE_UNTRACKED) || !wt_execution_is_tracked())
 		return;
+	wt_name_cache_follow_planner();
 	if (query->queryId != 0)
 		queryid = (int64) query->queryId;
 
@@ -121,13 +120,13 @@ note_plan_and_start(QueryDesc *query, int flags)
 	next_start(query, flags);
 }
 
-static WT_UNPREPARED pg_noinline void
+static WT_TRACED pg_noinline void
 start_any_executor(QueryDesc *query, int flags)
 {
 	ExecutorStart_hook_type next =
 		unlikely(wt_transaction_is_remembered) ? note_plan_and_start : next_start;
 
-	if (wt_execution_start_usually(query) || wt_gate_is_shut(QUIET))
+	if (unlikely(wt_execution_start_usually(query)) || unlikely(wt_gate_is_shut(WT_GATE_QUIET)))
 		next(query, flags);
 	else
 		wt_execution_executor_starts(query, flags, next);
@@ -136,8 +135,19 @@ start_any_executor(QueryDesc *query, int flags)
 static WT_USUAL void
 start_executor(QueryDesc *query, int flags)
 {
-	if (likely(!wt_transaction_is_remembered) &&
-		(wt_execution_bind_usually(query) || likely(wt_gate_is_shut(QUIET))))
+	if (unlikely(wt_transaction_is_remembered))
+		start_any_executor(query, flags);
+	else if (WT_SECOND_WAY(wt_owner.gate == 0) && wt_execution_start_usually(query))
+	{
+		WT_OWN_WAY();
+		next_start(query, flags);
+	}
+	else if (WT_SECOND_WAY(wt_gate_has(WT_GATE_QUIET)) && likely(!wt_owner_is_poked()))
+	{
+		WT_OWN_WAY();
+		next_start(query, flags);
+	}
+	else if (wt_execution_bind_usually(query))
 		next_start(query, flags);
 	else
 		start_any_executor(query, flags);
@@ -146,7 +156,12 @@ start_executor(QueryDesc *query, int flags)
 static WT_USUAL void
 run_executor(WT_EXECUTOR_RUN_PARAMS)
 {
-	if (wt_execution_run_usually(query, count, 0) || likely(wt_gate_is_shut(QUIET)))
+	if (WT_SECOND_WAY(wt_gate_has(WT_GATE_QUIET)) && likely(!wt_owner_is_poked()))
+	{
+		WT_OWN_WAY();
+		next_run(WT_EXECUTOR_RUN_ARGS);
+	}
+	else if (wt_execution_run_usually(query, count, 0))
 		next_run(WT_EXECUTOR_RUN_ARGS);
 	else
 		wt_execution_executor_runs(WT_EXECUTOR_RUN_ARGS, next_run);
@@ -180,7 +195,7 @@ report_utility(const PlannedStmt *plan, const char *string)
 	bool commits = IsA(utility, TransactionStmt) && follow_block((TransactionStmt *) utility);
 	bool by_name = IsA(utility, ExecuteStmt);
 
-	if (wt_gate_is_shut(QUIET) || ActivePortal == NULL || debug_query_string == NULL ||
+	if (wt_gate_is_shut(WT_GATE_QUIET) || ActivePortal == NULL || debug_query_string == NULL ||
 		!wt_execution_is_tracked() || wt_gate_has(WT_GATE_NESTED))
 		return;
 	wt_execution_utility_runs(utility_queryid((int64) plan->queryId, utility, text), text, by_name,
