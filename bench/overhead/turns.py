@@ -8,7 +8,8 @@ so each restart gives one figure for each variant, and the interval is over rest
 import os
 import random
 import time
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
+from ctypes import CDLL
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, median
@@ -20,7 +21,7 @@ from .comparisons import compare_all
 from .fleet import NOT_LOADED, SCALE, Fleet, Member, Role, build_commit
 from .gate import Gate, GateError, SkeletonGate, Variant
 from .results import Record, Results
-from .server import Server
+from .server import Server, Session
 from .workloads import RANGE_ROWS, ROWS_A_SCALE, THROUGHPUT, Load
 
 # For each variant in each restart.  Longer would gain less than further restarts do.
@@ -99,6 +100,7 @@ class Contender:
         self.workload = workload
         self.level = member.role.level
         self.seconds: list[float] = []
+        self.go_first(turns.library)
         clients = max(1, workload.clients_a_core * turns.cores)
         self.client = Client(turns.library, [member.connect() for _ in range(clients)],
                              workload.query, workload.keys, workload.prepared)
@@ -111,6 +113,15 @@ class Contender:
         self.gate = Gate(member, load, Variant(member.role.name, self.level))
         self.skeleton = (SkeletonGate(member.sessions, turns.skeleton_path)
                          if member.role.name == SKELETON else None)
+
+    def go_first(self, library: CDLL) -> None:
+        """The first session to read a file names it for all others, and stays a little slower."""
+        with closing(Session(self.member.directory)) as session:
+            client = Client(library, [session], self.workload.query, self.workload.keys,
+                            self.workload.prepared)
+            if self.workload.cached:
+                session.run(EVERY_PAGE, self.workload.keys)
+            client.run(2)
 
     def warm_up(self) -> None:
         """Each backend takes a page fault the first time that it touches a buffer."""

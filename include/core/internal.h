@@ -7,29 +7,45 @@
 #ifndef WT_CORE_INTERNAL_H
 #define WT_CORE_INTERNAL_H
 
-#include "port/pg_bitutils.h"
-
 #include "core/wait.h"
 
 extern WT_HIDDEN WtListener wt_listeners[WT_LISTENERS];
 
-/* Make a callback to those of the listeners whose bits are set, and that have it. */
-#define WT_TELL_SOME(bits, callback, ...) \
+/* Make a callback to one listener, if it has it. */
+#define WT_TELL_ONE(id, callback, ...) \
 	do \
 	{ \
-		for (uint32 left_ = (bits); left_ != 0; left_ &= left_ - 1) \
-			if (likely(wt_listeners[pg_rightmost_one_pos32(left_)].callback != NULL)) \
-				wt_listeners[pg_rightmost_one_pos32(left_)].callback(__VA_ARGS__); \
+		if (likely(wt_listeners[id].callback != NULL)) \
+			wt_listeners[id].callback(__VA_ARGS__); \
 	} while (0)
 
-#define WT_TELL(gate, ...) WT_TELL_SOME((gate) &WT_GATE_LISTENERS, __VA_ARGS__)
-#define WT_TELL_ALL(...) WT_TELL_SOME((1U << WT_LISTENERS) - 1, __VA_ARGS__)
+#define WT_TELL_ALL(...) \
+	do \
+	{ \
+		for (int id_ = 0; id_ < WT_LISTENERS; id_++) \
+			WT_TELL_ONE(id_, __VA_ARGS__); \
+	} while (0)
 
-/* A signal handler must not enter the listeners again. */
+/* To those whose bits are set in this gate. */
+#define WT_TELL(gate, ...) \
+	do \
+	{ \
+		uint32 gate_ = (gate); \
+\
+		if (likely((gate_ & WT_GATE_TRACE) != 0)) \
+			WT_TELL_ONE(WT_LISTENER_TRACE, __VA_ARGS__); \
+		if (unlikely((gate_ & WT_GATE_LISTENER(WT_LISTENER_PROFILE)) != 0)) \
+			WT_TELL_ONE(WT_LISTENER_PROFILE, __VA_ARGS__); \
+	} while (0)
+
+/*
+ * A signal handler must not enter the listeners again.  Telling is the straight way, since the
+ * usual execution of a process without listeners does not come here.
+ */
 #define WT_TELL_LISTENING(...) \
 	do \
 	{ \
-		if (unlikely(wt_gate_has(WT_GATE_LISTENERS))) \
+		if (likely(wt_gate_has(WT_GATE_LISTENERS))) \
 		{ \
 			bool was_busy = wt_busy_begin(); \
 \
@@ -60,7 +76,7 @@ static inline void
 wt_busy_end(bool was_busy)
 {
 	pg_compiler_barrier();
-	wt_gate_set(WT_GATE_BUSY, was_busy);
+	wt_owner.gate = (wt_owner.gate & ~WT_GATE_BUSY) | was_busy * WT_GATE_BUSY;
 }
 
 /* Whether the last boundary is the end of a wait for the client, or of another idle one. */
@@ -69,7 +85,8 @@ wt_boundary_follows_idle_wait(void)
 {
 	const WtSharedCurrent *current = wt_owner.current;
 
-	return current->cell != NULL && wt_key_state(wt_current_key(current)) != WT_STATE_ACTIVE &&
+	return likely(current->cell != NULL) &&
+		   likely(wt_key_state(wt_tag_key(current->cell->tag)) != WT_STATE_ACTIVE) &&
 		   current->cell->count.total_ns - current->cell_before.total_ns ==
 			   wt_boundary_ns() - current->start_ns;
 }

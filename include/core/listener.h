@@ -124,7 +124,7 @@ typedef struct WtListener
 	void (*execution_runs)(const WtExecution *execution);
 	void (*execution_returned)(const WtExecution *execution, uint64 at_ns);
 
-	/* It has become ready.  Its portal may be used. */
+	/* Only to WT_LISTENER_PROFILE: it has become ready.  Its portal may be used. */
 	void (*execution_rests)(const WtExecution *execution);
 
 	/* Its phase is still the one that it had reached. */

@@ -3,9 +3,9 @@
  *	  The tracker's state, its smallest steps, and its short ways through PostgreSQL's hooks.
  *
  * The usual execution is of the same statement as the last one, is alone in its transaction, and
- * has no listener.  For that, each hook is one straight line: see base/hot.h.  A function here whose
- * name ends in "usually" returns whether it has dealt with its hook's call.  If not, nothing has
- * changed, and the hook goes on to the function of execution.h that does for any call.
+ * has no listener.  For that, each hook is one straight line: see base/hot.h.  A function here
+ *whose name ends in "usually" returns whether it has dealt with its hook's call.  If not, nothing
+ *has changed, and the hook goes on to the function of execution.h that does for any call.
  */
 #ifndef WT_CORE_USUAL_EXECUTION_H
 #define WT_CORE_USUAL_EXECUTION_H
@@ -241,6 +241,8 @@ wt_execution_commit_usually(void)
 			return false;
 		WT_OWN_WAY();
 	}
+	else if (WT_SECOND_WAY(wt_gate_has(WT_GATE_LISTENERS)))
+		return false;
 	else if (WT_SECOND_WAY(wt_owner.gate != (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)))
 	{
 		if (unlikely(wt_execution.phase != WT_PHASE_NONE) || unlikely(!wt_tracker.session_ready))

@@ -59,7 +59,7 @@ wt_descriptor_is(const WtDescriptor *descriptor, int fd)
 static inline BlockNumber
 wt_descriptor_block(const WtDescriptor *descriptor, int64 offset)
 {
-	if (unlikely(offset < 0 || offset % BLCKSZ != 0))
+	if (unlikely(offset < 0) || unlikely(offset % BLCKSZ != 0))
 		return InvalidBlockNumber;
 	return descriptor->first_block + offset / BLCKSZ;
 }

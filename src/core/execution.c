@@ -125,7 +125,7 @@ begin_execution(void)
 	if (unlikely(wt_watch_version() != wt_watch.version))
 		wt_listeners[WT_LISTENER_SLOW].execution_begins();
 	wt_execution_open();
-	if (unlikely(wt_gate_has(WT_GATE_LISTENERS)) && !wt_boundary_follows_idle_wait())
+	if (likely(wt_gate_has(WT_GATE_LISTENERS)) && unlikely(!wt_boundary_follows_idle_wait()))
 		find_arrival();
 }
 
@@ -155,8 +155,7 @@ identify(int64 queryid, WtStatementText text, bool is_new)
 static uint32
 hash_text(void)
 {
-	return unlikely(wt_gate_has(WT_GATE_LISTENERS)) ? wt_statement_text_hash(debug_query_string) :
-													  0;
+	return likely(wt_gate_has(WT_GATE_LISTENERS)) ? wt_statement_text_hash(debug_query_string) : 0;
 }
 
 /* The current message is the first of a statement that a later one may go on with. */
@@ -202,17 +201,26 @@ meet_statement(int64 queryid, WtStatementText text)
 static inline bool
 return_matters(void)
 {
-	return unlikely(wt_tracker.next_text != NULL) || unlikely(wt_gate_has(WT_GATE_LISTENERS));
+	return likely(wt_gate_has(WT_GATE_LISTENERS)) || wt_tracker.next_text != NULL;
+}
+
+static pg_attribute_always_inline void
+tell_of_rest(void)
+{
+	if (unlikely(wt_gate_has(WT_GATE_LISTENER(WT_LISTENER_PROFILE))))
+		WT_TELL_LISTENING(execution_rests, &wt_execution);
 }
 
 static pg_attribute_always_inline void
 watch_run(Portal portal)
 {
 	/* A portal that returns no rows is run to its end, and may be dropped on the way. */
-	wt_execution.portal = portal->visible && portal->strategy != PORTAL_MULTI_QUERY ? portal : NULL;
+	wt_execution.portal =
+		unlikely(portal->visible) && portal->strategy != PORTAL_MULTI_QUERY ? portal : NULL;
 	wt_execution.phase = WT_PHASE_RUNNING;
 	wt_execution.executed = true;
 	wt_execution.ready_query = NULL;
+	wt_execution.query = portal->queryDesc;
 	wt_gate_set(WT_GATE_UNWATCHED, false);
 	wt_gate_set(WT_GATE_NESTED, true);
 	wt_claim_message();
@@ -224,7 +232,7 @@ set_running(Portal portal, bool commits)
 {
 	watch_run(portal);
 	WT_TELL_LISTENING(execution_runs, &wt_execution);
-	if (return_matters() && !portal->visible && !commits && !wt_tracker.drop_awaited)
+	if (likely(return_matters() && !portal->visible && !commits && !wt_tracker.drop_awaited))
 	{
 		wt_tracker.drop_awaited = true;
 		MemoryContextRegisterResetCallback(portal->portalContext, &wt_tracker.drop_callback);
@@ -241,16 +249,16 @@ set_returned(void)
 	return now_ns;
 }
 
-static pg_noinline void
+static pg_attribute_always_inline void
 return_in_message(void)
 {
-	if (!wt_execution_is_tracked() || wt_execution.phase != WT_PHASE_RUNNING)
+	if (!wt_execution_is_tracked() || unlikely(wt_execution.phase != WT_PHASE_RUNNING))
 		return;
 	(void) set_returned();
 	wt_gate_set(WT_GATE_BETWEEN, wt_tracker.next_text != NULL);
 }
 
-static void
+static WT_TRACED void
 portal_dropped(void *arg)
 {
 	wt_tracker.drop_awaited = false;
@@ -318,7 +326,7 @@ leave_statements(void)
 
 /* The hooks */
 
-WT_HOT bool
+WT_TRACED bool
 wt_execution_parsed(int64 queryid, WtStatementText text)
 {
 	/* Unless a wait came first, whatever was being prepared will never run. */
@@ -332,7 +340,8 @@ wt_execution_parsed(int64 queryid, WtStatementText text)
 	identify(queryid, text, is_new);
 	wt_claim_message();
 	wt_gate_set(WT_GATE_NESTED, false);
-	wt_tracker.next_text = wt_statement_text_next(text);
+	wt_tracker.next_text =
+		likely(wt_statement_text_ends_string(text)) ? NULL : wt_statement_text_next(text);
 	if (unlikely(wt_gate_has(WT_GATE_SAFE_POINT)))
 		wt_execution_reach_safe_point();
 	return unlikely(wt_tracker.in_block) || unlikely(wt_tracker.next_text != NULL) ||
@@ -363,7 +372,7 @@ is_top_level(const QueryDesc *query)
  * Bind starts the executor of a plain SELECT, and Execute that of all else.  This need
  * not claim the message: a run that follows in it will, as will any wait or error.
  */
-static WT_HOT pg_noinline void
+static WT_TRACED pg_noinline void
 start_any_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 {
 	int64 queryid = (int64) query->plannedstmt->queryId;
@@ -372,7 +381,7 @@ start_any_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 	{
 		meet_statement(queryid, WT_TEXT_OF(query->sourceText, query->plannedstmt));
 		wt_execution_set_ready(query);
-		WT_TELL_LISTENING(execution_rests, &wt_execution);
+		tell_of_rest();
 	}
 	else
 	{
@@ -393,12 +402,12 @@ wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_typ
 		return;
 	}
 	wt_execution_open();
-	if (wt_gate_has(WT_GATE_LISTENERS) && unlikely(!wt_boundary_follows_idle_wait()))
+	if (likely(wt_gate_has(WT_GATE_LISTENERS)) && unlikely(!wt_boundary_follows_idle_wait()))
 		find_arrival();
 	identify((int64) query->plannedstmt->queryId, WT_TEXT_OF(query->sourceText, query->plannedstmt),
 			 true);
 	wt_execution_set_ready(query);
-	WT_TELL_LISTENING(execution_rests, &wt_execution);
+	tell_of_rest();
 	next(query, flags);
 }
 
@@ -413,7 +422,7 @@ meet_other_query(const QueryDesc *query)
 	wt_execution.ready_query = query;
 }
 
-static WT_HOT pg_noinline void
+static WT_TRACED pg_noinline void
 run_any_query(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 {
 	/* A second Execute has made the portal active again. */
@@ -490,7 +499,7 @@ finish_setting_up(void)
 		wt_execution_set_capturing(true);
 }
 
-static WT_HOT pg_noinline void
+static WT_TRACED pg_noinline void
 end_any_transaction(void)
 {
 	if (unlikely(wt_gate_has(WT_GATE_UNWATCHED)))
@@ -535,7 +544,7 @@ end_message_of_execution(bool failed)
 {
 	Portal portal = wt_execution.portal;
 	uint64 now_ns =
-		likely(wt_execution.phase == WT_PHASE_RUNNING) ? set_returned() : wt_boundary_set();
+		unlikely(wt_execution.phase == WT_PHASE_RUNNING) ? set_returned() : wt_boundary_set();
 
 	if (unlikely(failed))
 	{
@@ -550,14 +559,14 @@ end_message_of_execution(bool failed)
 		wt_execution.phase = WT_PHASE_READY;
 		wt_execution.ready_query = portal->queryDesc;
 		wt_listeners[WT_LISTENER_SLOW].portal_suspended(portal);
-		WT_TELL_LISTENING(execution_rests, &wt_execution);
+		tell_of_rest();
 	}
 	else if (likely(!wt_in_transaction()) ||
 			 (wt_tracker.in_block && wt_execution.phase == WT_PHASE_RETURNED))
 		end_execution(now_ns);
 }
 
-static WT_HOT pg_noinline void
+static WT_TRACED pg_noinline void
 end_any_message(void)
 {
 	bool failed = error_context_stack == NULL;

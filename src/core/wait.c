@@ -200,7 +200,7 @@ open_wait(WtKey key, bool usual, WtAwaited awaited)
 		WT_TELL_ALL(lock_wait_begins, &wait);
 	}
 	else if (wt_event_is_aio(key))
-		WT_TELL_SOME(1U << WT_LISTENER_HISTORY, aio_wait_begins, &wait);
+		WT_TELL_ONE(WT_LISTENER_HISTORY, aio_wait_begins, &wait);
 	WT_TELL(wt_owner.gate, wait_begins, &wait);
 
 	cell = wt_book_find_cell(key, usual);

@@ -22,6 +22,7 @@
 #include "core/book.h"
 #include "core/execution.h"
 #include "history/internal.h"
+#include "history/name_cache.h"
 #include "history/sheet.h"
 #include "history/transaction.h"
 #include "stats/handover.h"
@@ -273,6 +274,8 @@ lock_wait_begins(const WtWait *wait)
 static bool
 take_requests(WtCapture setting, const WtWait *wait, const WtExecution *execution)
 {
+	if (setting != WT_CAPTURE_OFF || wt_gate_has(WT_GATE_TRACE))
+		wt_name_cache_follow_planner();
 	wt_sheet_take_requests();
 	if (wt_texts_are_asked_for())
 	{

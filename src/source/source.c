@@ -90,9 +90,6 @@ check_capture(int *capture, void **extra, GucSource guc_source)
 static void
 assign_capture(int capture, void *extra)
 {
-	/* While preloading, this is first called with the default. */
-	if (capture != WT_CAPTURE_OFF && !process_shared_preload_libraries_in_progress)
-		wt_name_cache_follow_planner();
 	wt_owner_set_capture(source == WT_SOURCE_NONE ? WT_CAPTURE_OFF : capture);
 }
 
@@ -141,6 +138,8 @@ wt_source_init(void)
 	DefineCustomEnumVariable("wait_timing.capture", "Sets what is recorded about waits.", NULL,
 							 &capture_setting, WT_CAPTURE_STATS, capture_options, PGC_SUSET, 0,
 							 check_capture, assign_capture, NULL);
+
+	/* Each process would do this for itself, and pay for a page of memory. */
 	if (capture_setting != WT_CAPTURE_OFF)
 		wt_name_cache_follow_planner();
 }

@@ -20,7 +20,6 @@
 #include "base/utility_hook.h"
 #include "core/usual_execution.h"
 #include "history/lock_hooks.h"
-#include "history/name_cache.h"
 #include "history/sheet_notes.h"
 #include "history/transaction.h"
 #include "source/background_hooks.h"
@@ -77,24 +76,24 @@ report_parsed(int64 queryid, WtStatementText text)
 		wt_transaction_remember();
 }
 
-static WT_HOT pg_noinline void
+static WT_TRACED pg_noinline void
 after_any_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 {
 	WtStatementText text = WT_TEXT_OF(state->p_sourcetext, query);
 	int64 queryid = (int64) query->queryId;
 
 	/* Another extension may compute the id, or clear it. */
-	if (previous_parse_hook)
+	if (unlikely(previous_parse_hook != NULL))
 		previous_parse_hook(state, query, jumble);
-	if (wt_gate_is_shut(WT_GATE_UNTRACKED) || !wt_execution_is_tracked())
+	if (unlikely(wt_gate_is_shut(WT_GATE_UNTRACKED)) || !wt_execution_is_tracked())
 		return;
-	wt_name_cache_follow_planner();
 	if (query->queryId != 0)
 		queryid = (int64) query->queryId;
 
 	if (is_clients_text(text.string))
-		report_parsed(query->utilityStmt ? utility_queryid(queryid, query->utilityStmt, text) :
-										   queryid,
+		report_parsed(unlikely(query->utilityStmt != NULL) ?
+						  utility_queryid(queryid, query->utilityStmt, text) :
+						  queryid,
 					  text);
 	else if (text.string == executed_text && wt_execution.number == executed_number)
 		wt_execution_rename(queryid);
@@ -120,23 +119,20 @@ note_plan_and_start(QueryDesc *query, int flags)
 	next_start(query, flags);
 }
 
-static WT_TRACED pg_noinline void
-start_any_executor(QueryDesc *query, int flags)
+static WT_HOT pg_noinline void
+start_remembered(QueryDesc *query, int flags)
 {
-	ExecutorStart_hook_type next =
-		unlikely(wt_transaction_is_remembered) ? note_plan_and_start : next_start;
-
-	if (unlikely(wt_execution_start_usually(query)) || unlikely(wt_gate_is_shut(WT_GATE_QUIET)))
-		next(query, flags);
+	if (wt_execution_start_usually(query) || wt_gate_is_shut(WT_GATE_QUIET))
+		note_plan_and_start(query, flags);
 	else
-		wt_execution_executor_starts(query, flags, next);
+		wt_execution_executor_starts(query, flags, note_plan_and_start);
 }
 
 static WT_USUAL void
 start_executor(QueryDesc *query, int flags)
 {
 	if (unlikely(wt_transaction_is_remembered))
-		start_any_executor(query, flags);
+		start_remembered(query, flags);
 	else if (WT_SECOND_WAY(wt_owner.gate == 0) && wt_execution_start_usually(query))
 	{
 		WT_OWN_WAY();
@@ -150,7 +146,7 @@ start_executor(QueryDesc *query, int flags)
 	else if (wt_execution_bind_usually(query))
 		next_start(query, flags);
 	else
-		start_any_executor(query, flags);
+		wt_execution_executor_starts(query, flags, next_start);
 }
 
 static WT_USUAL void
