@@ -77,6 +77,7 @@ def count_both(member: Member, client: Client, profiles: Path) -> dict[str, floa
             let_it_wait(member)
             client.run(1)
 
+    member.create_extension()
     name = member.role.name.replace(" ", "-")
     with on_one_cpu(member.sessions):
         # Under valgrind, the statement that makes many reads can be slow enough for history to

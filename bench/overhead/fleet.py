@@ -6,7 +6,7 @@ import select
 import shlex
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
@@ -16,6 +16,7 @@ from .server import QUIET, ROOT, BenchError, Server, Session, Settings, configur
 LEVELS = ("off", "stats", "trace")
 SCALE = 2
 NOT_LOADED = "not loaded"
+WORKER = "wait_timing trace writer"
 LAYOUTS = 1 << 18
 
 
@@ -44,7 +45,10 @@ class Role:
 
 
 def go_round_the_ring(session: Session) -> None:
-    """The first trip takes a page fault for each page, which a lasting session pays only once."""
+    """A trace's first trip takes a page fault for each page, which a session pays only once.
+
+    Sessions that are not traced do the same, so as to differ in nothing else.
+    """
     for _ in range(10):
         session.run("SELECT micro_reads('server', 2000), pg_sleep(0.001)")
 
@@ -60,12 +64,23 @@ class Member:
         self.monitor = Session(directory, "-c wait_timing.capture=off")
         if role.build and role.build.directory not in self.mapped_files():
             raise BenchError(f"the server did not load the library of {role.build.commit}")
-        if role.level:
+
+    def create_extension(self) -> None:
+        if self.role.level:
             # The directory may last have served another build.
             self.monitor.run("DROP EXTENSION IF EXISTS wait_timing; CREATE EXTENSION wait_timing")
 
     def postmaster(self) -> int:
         return postmaster_of(self.directory)
+
+    def worker(self) -> Optional[int]:
+        """Found without a query."""
+        postmaster = self.postmaster()
+        for pid in Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if WORKER in Path(f"/proc/{pid}/cmdline").read_text():
+                    return int(pid)
+        return None
 
     def mapped_files(self) -> str:
         return Path(f"/proc/{self.monitor.pid}/maps").read_text()
@@ -74,8 +89,7 @@ class Member:
         """The validity gate knows the sessions that it must check by this name."""
         session = Session(self.directory, name="pgbench")
         self.sessions.append(session)
-        if self.role.level == "trace":
-            go_round_the_ring(session)
+        go_round_the_ring(session)
         return session
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """The validity gate: proof that a variant is in force.  No gate, no number."""
 
+import math
 from dataclasses import dataclass
 from typing import Optional, Protocol, Sequence
 
@@ -71,6 +72,16 @@ class Gate:
             self.monitor.run("SELECT pg_wait_sampling_reset_profile()")
         self.before = self.counters()
 
+    def check_the_past(self, least_waits: float) -> None:
+        """After enter(), on a server that has had this variant ever since it started."""
+        if self.variant.level is None:
+            return
+        waits = (self.before.waits if self.load.workload.reconnects
+                 else sum(self.before.waits_by_client.values()))
+        least, most = (0, 0) if self.variant.level == "off" else (least_waits, math.inf)
+        if not least <= waits <= most:
+            raise GateError(f"{waits} waits had been counted under {self.variant.level}")
+
     def leave(self, seconds: float) -> int:
         """Returns the number of trace records lost."""
         if self.variant.level is None:
@@ -137,6 +148,7 @@ class SkeletonGate:
 
     def __init__(self, sessions: Sequence[Session], module: str) -> None:
         self.sessions = sessions
+        self.waits = self.executions = 0
         for name in ("skeleton_waits", "skeleton_executions"):
             sessions[0].run(f"CREATE OR REPLACE FUNCTION {name}() RETURNS bigint AS %s LANGUAGE C",
                             module)

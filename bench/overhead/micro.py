@@ -80,6 +80,8 @@ def time_round(members: Sequence[Member], order: random.Random) -> Round:
 
 
 def time_restart(members: Sequence[Member], order: random.Random) -> list[Round]:
+    for member in members:
+        member.create_extension()
     sessions = [member.connect() for member in members]
     with on_one_cpu(sessions):
         time_round(members, order)

@@ -2,9 +2,11 @@
 
 import os
 import random
+import re
 import sys
 import unittest
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from . import counts, micro, recording
 from .client import POINT_QUERY, Client, ConnectingClient, build_client
@@ -157,8 +159,35 @@ class SideBySide(unittest.TestCase):
                     "       current_setting('data_directory')")[0] for member in members}
         self.assertEqual(len(visits), len(self.roles) ** 2)
 
+    def test_the_servers_of_a_restart_have_the_same_addresses(self) -> None:
+        places = []
+        for _ in range(3):
+            with self.fleet.running(self.roles, {}) as members:
+                places.append({re.findall(r"^\w+(?=.*libc\.so)", member.mapped_files(), re.M)[0]
+                               for member in members})
+        self.assertEqual([len(of_one_restart) for of_one_restart in places], [1, 1, 1])
+        self.assertGreater(len(set().union(*places)), 1)
+
+    def test_the_gate_judges_what_came_before_it(self) -> None:
+        load = Load(replace(CACHED, fixed_clients=1), cores=1, scale=1)
+        with self.fleet.running(self.roles[1:], {"wait_timing.save": "off"}) as members:
+            for member in members:
+                member.connect().run("SET wait_timing.capture = stats; "
+                                     "SELECT micro_reads('server', 1); RESET wait_timing.capture")
+                member.create_extension()
+            off, stats = (Gate(member, load, Variant(member.role.name, member.role.level))
+                          for member in members)
+            off.enter()
+            stats.enter()
+            self.assertRaisesRegex(GateError, "counted under off", off.check_the_past, 0)
+            stats.check_the_past(20_000)
+            self.assertRaisesRegex(GateError, "counted under stats", stats.check_the_past, 40_000)
+            self.assertEqual(members[1].worker(), members[1].monitor.value(
+                "SELECT trace_worker_pid FROM wait_timing_info"))
+
     def test_only_the_servers_loop_is_a_wait(self) -> None:
         with self.fleet.running(self.roles[-1:], {}) as (member,):
+            member.create_extension()
             session = member.connect()
             session.run("SELECT micro_reads('server', 1)")  # reads the catalogs
             for loop, expected in (("server", 7), ("bare", 0), ("floor", 0)):

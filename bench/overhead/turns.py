@@ -29,7 +29,7 @@ SECONDS_A_VARIANT = 0.1
 CONCURRENT_SECONDS_A_VARIANT = 0.4
 
 # Enough point selects to go round the small shared buffers several times.
-SELECTS_TO_REFILL = 1000
+SELECTS_TO_FILL = 1000
 
 MIN_RESTARTS = 2
 TRACE_CYCLES_SECONDS = 0.4  # two of the worker's
@@ -56,6 +56,10 @@ class Workload:
     @property
     def is_point_select(self) -> bool:
         return self.query == POINT_QUERY
+
+    @property
+    def misses(self) -> bool:
+        return self.is_point_select and not self.cached
 
 
 CACHED = Workload("cached", POINT_QUERY, ROWS_A_SCALE, 0.9, cached=True)
@@ -111,8 +115,7 @@ class Contender:
         load = Load(replace(workloads.CACHED, fixed_clients=clients,
                             reconnects=workload.reconnects), turns.cores, SCALE)
         self.gate = Gate(member, load, Variant(member.role.name, self.level))
-        self.skeleton = (SkeletonGate(member.sessions, turns.skeleton_path)
-                         if member.role.name == SKELETON else None)
+        self.skeleton_path = turns.skeleton_path
 
     def go_first(self, library: CDLL) -> None:
         """The first session to read a file names it for all others, and stays a little slower."""
@@ -128,20 +131,12 @@ class Contender:
         for session in self.member.sessions if self.workload.cached else ():
             session.run(EVERY_PAGE, self.workload.keys)
         self.client.run(max(6, 3 * self.workload.transactions))
-
-    def begin(self) -> None:
-        self.gate.enter()
-        if self.skeleton:
-            self.skeleton.enter()
+        if self.workload.misses:
+            self.client.run(SELECTS_TO_FILL)
         self.client.transactions = 0
-        self.worker = self.info("trace_worker_pid") if self.level else None
+        self.worker = self.member.worker()
         if self.level and not self.worker:
             raise GateError("the worker is not running")
-
-    def refill_buffers(self) -> None:
-        """The gate's queries, which differ between variants, leave catalogs in place of data."""
-        if self.workload.is_point_select and not self.workload.cached:
-            self.client.run(SELECTS_TO_REFILL)
 
     def watch_worker(self) -> None:
         self.watched_since = (time.monotonic(), cpu_seconds(self.worker))
@@ -163,20 +158,31 @@ class Contender:
         self.client.run(self.workload.transactions // 5)
         self.seconds.append(self.client.run(self.workload.transactions))
 
-    def end(self) -> Record:
-        lost = self.gate.leave(0)
-        waits = 0.0
-        if self.level in ("stats", "trace"):
-            waits = (self.gate.counters().waits - self.gate.before.waits) / self.client.transactions
-        if self.skeleton:
-            if self.workload.reconnects:
-                self.lasting_client.run(self.client.transactions)
-            waits = self.skeleton.leave(self.client.transactions) / self.client.transactions
-        return {"lost": lost, "waits": waits, "polls": 0, "seconds": sum(self.seconds)}
+    def pass_gate(self) -> Record:
+        """Only after the turns: a server whose catalogs were read stays slower by a few tenths.
 
-    def info(self, column: str) -> Optional[int]:
-        value: Optional[int] = self.member.monitor.value(f"SELECT {column} FROM wait_timing_info")
-        return value
+        So the gate judges them by what has been counted since the start, and watches some more.
+        """
+        timed = self.client.transactions
+        self.member.create_extension()
+        self.gate.enter()
+        self.gate.check_the_past(timed * self.workload.least_waits / 2)
+        further = SELECTS_TO_FILL if self.workload.misses else self.workload.transactions
+        self.client.run(further)
+        lost = self.gate.before.trace_dropped + self.gate.leave(0)
+        waits = 0
+        if self.level in ("stats", "trace"):
+            waits = self.gate.counters().waits - self.gate.before.waits
+        elif self.member.role.name == SKELETON:
+            waits = self.pass_skeleton_gate(0 if self.workload.reconnects else timed, further)
+        return {"lost": lost, "waits": waits / further, "polls": 0, "seconds": sum(self.seconds)}
+
+    def pass_skeleton_gate(self, past: int, further: int) -> int:
+        gate = SkeletonGate(self.member.sessions, self.skeleton_path)
+        gate.leave(past)
+        gate.enter()
+        self.lasting_client.run(further)
+        return gate.leave(further)
 
 
 class Turns:
@@ -217,6 +223,7 @@ class Turns:
         self.library = build_client(self.server)
         fleet = Fleet(self.server, len(roles))
         settings = {"shared_buffers": "32MB" if workload.cached else "3MB",
+                    "wait_timing.save": "off",  # the gate takes all counts for this run's
                     "max_connections": max(100, workload.clients_a_core * self.cores + 10)}
         deadline = time.monotonic() + self.seconds
         restart = 0
@@ -242,9 +249,6 @@ class Turns:
             for contender in self.order.sample(contenders, len(contenders)):
                 contender.warm_up()
             for contender in contenders:
-                contender.begin()
-                contender.refill_buffers()
-            for contender in contenders:
                 contender.watch_worker()
             until = time.monotonic() + len(contenders) * (
                 CONCURRENT_SECONDS_A_VARIANT if workload.clients_a_core else SECONDS_A_VARIANT)
@@ -253,8 +257,8 @@ class Turns:
                     contender.take_turn()
             for contender in sorted(contenders, key=lambda one: one.level == "trace"):
                 contender.measure_worker()
+            ends = {contender: contender.pass_gate() for contender in contenders}
 
-        ends = {contender: contender.end() for contender in contenders}
         self.keep("turns", restart, contenders[0], ends)
         if self.against:
             self.keep("against", restart, contenders[-1],
