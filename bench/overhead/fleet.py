@@ -18,6 +18,7 @@ SCALE = 2
 NOT_LOADED = "not loaded"
 WORKER = "wait_timing trace writer"
 LAYOUTS = 1 << 18
+MAX_PADDING = 4096
 
 
 @dataclass(frozen=True)
@@ -182,6 +183,8 @@ class Fleet:
     def start_command(self, directory: Path, role: Role, settings: Settings,
                       under: Sequence[str], layout: int) -> str:
         lines = configuration({
+            # Each server's heap gets another layout, or a variant would have the same luck each time.
+            "bench.padding": "x" * random.randrange(MAX_PADDING),
             **QUIET, "fsync": "off", "shared_preload_libraries": ",".join(role.libraries),
             **({"wait_timing.capture": role.level} if role.level else {}),
             **settings, **role.settings})

@@ -18,19 +18,20 @@ from typing import Optional, Sequence
 from . import tables, workloads
 from .client import POINT_QUERY, Client, ConnectingClient, build_client, on_one_cpu
 from .comparisons import compare_all
-from .fleet import NOT_LOADED, SCALE, Fleet, Member, Role, build_commit
+from .fleet import NOT_LOADED, SCALE, Fleet, Member, Role, build_commit, go_round_the_ring
 from .gate import Gate, GateError, SkeletonGate, Variant
 from .results import Record, Results
 from .server import Server, Session
 from .workloads import RANGE_ROWS, ROWS_A_SCALE, THROUGHPUT, Load
 
 # For each variant in each restart.  Longer would gain less than further restarts do.
-SECONDS_A_VARIANT = 0.1
+SECONDS_A_VARIANT = 0.2
 CONCURRENT_SECONDS_A_VARIANT = 0.4
 
 # Enough point selects to go round the small shared buffers several times.
 SELECTS_TO_FILL = 1000
 
+TRIAL = -1  # a restart that does not count: files and caches are new to the workload
 MIN_RESTARTS = 2
 TRACE_CYCLES_SECONDS = 0.4  # two of the worker's
 PGSS = "pg_stat_statements"
@@ -120,6 +121,7 @@ class Contender:
     def go_first(self, library: CDLL) -> None:
         """The first session to read a file names it for all others, and stays a little slower."""
         with closing(Session(self.member.directory)) as session:
+            go_round_the_ring(session)
             client = Client(library, [session], self.workload.query, self.workload.keys,
                             self.workload.prepared)
             if self.workload.cached:
@@ -226,7 +228,7 @@ class Turns:
                     "wait_timing.save": "off",  # the gate takes all counts for this run's
                     "max_connections": max(100, workload.clients_a_core * self.cores + 10)}
         deadline = time.monotonic() + self.seconds
-        restart = 0
+        restart = TRIAL
         while restart < MIN_RESTARTS or time.monotonic() < deadline:
             with fleet.running(roles, settings, shift=restart) as members:
                 self.compete(workload, members, restart)
@@ -259,6 +261,8 @@ class Turns:
                 contender.measure_worker()
             ends = {contender: contender.pass_gate() for contender in contenders}
 
+        if restart == TRIAL:
+            return
         self.keep("turns", restart, contenders[0], ends)
         if self.against:
             self.keep("against", restart, contenders[-1],
