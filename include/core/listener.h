@@ -86,6 +86,9 @@ typedef struct WtListener
 	 */
 	void (*safe_point)(void);
 
+	/* It must have all its hooks from now on; see wt_owner_need_hooks().  This can come again. */
+	void (*hooks_needed)(void);
+
 	/* A client backend starts or stops following its statements. */
 	void (*tracking_changes)(void);
 
@@ -138,10 +141,11 @@ typedef enum WtListenerId
 	WT_LISTENER_PROFILE,
 	WT_LISTENER_HISTORY,
 	WT_LISTENER_SLOW,
+	WT_LISTENER_SOURCE,
 	WT_LISTENER_STATS,
 } WtListenerId;
 
-#define WT_LISTENERS 5
+#define WT_LISTENERS 6
 
 /* While preloading. */
 extern void wt_listener_register(WtListenerId id, const WtListener *listener);

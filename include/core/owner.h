@@ -46,6 +46,12 @@ extern WT_HIDDEN WtOwner wt_owner;
 
 extern void wt_owner_init(void);
 
+/*
+ * If the server starts with capture off, some hooks are left out until a process needs them.  Call
+ * this before installing one that must come before ours.  Safe in the timed path.
+ */
+extern void wt_owner_need_hooks(void);
+
 /* For safe points, outside any wait. */
 extern void wt_owner_set_capture(WtCapture capture);
 extern WT_COLD void wt_owner_catch_up(void);

@@ -225,34 +225,24 @@ wt_execution_start_usually(const QueryDesc *query)
 	return true;
 }
 
-/* Either kind, or none while capture is off. */
-
+/* The commit of either kind.  That of a simple query leaves all to the end of its message. */
 static pg_attribute_always_inline bool
 wt_execution_commit_usually(void)
 {
-	wt_owner.current->transaction_executions = 0;
+	if (unlikely(wt_current_is_open(wt_owner.current)))
+		return false;
 	if (WT_SECOND_WAY(wt_owner.gate == WT_GATE_NESTED))
 	{
-		/* The end of its message is at hand. */
-		if (unlikely(wt_current_is_open(wt_owner.current)) ||
-			unlikely(wt_execution.phase != WT_PHASE_RUNNING) ||
+		if (unlikely(wt_execution.phase != WT_PHASE_RUNNING) ||
 			unlikely(wt_tracker.next_text != NULL) || unlikely(ActivePortal != NULL) ||
 			unlikely(wt_execution.portal != NULL))
 			return false;
 		WT_OWN_WAY();
+		return true;
 	}
-	else if (WT_SECOND_WAY(wt_gate_has(WT_GATE_LISTENERS)))
+	if (unlikely(wt_owner.gate != (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)))
 		return false;
-	else if (WT_SECOND_WAY(wt_owner.gate != (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)))
-	{
-		if (unlikely(wt_execution.phase != WT_PHASE_NONE) || unlikely(!wt_tracker.session_ready))
-			return false;
-		WT_OWN_WAY();
-	}
-	else if (unlikely(wt_current_is_open(wt_owner.current)))
-		return false;
-	else
-		wt_execution_end_usually();
+	wt_execution_end_usually();
 	return true;
 }
 

@@ -19,10 +19,7 @@ extern bool wt_name_cache_has_living(Oid dbid, Oid relid);
 /* Have this relation's present name in the cache.  This may read the catalogs. */
 extern void wt_name_cache_add(Oid relid);
 
-/*
- * Do that for each plan from now on.  Until its capture is first on, a process is spared the hook.
- * Safe in the timed path.
- */
+/* Do that for each plan from now on.  Safe in the timed path. */
 extern void wt_name_cache_follow_planner(void);
 
 /* Before a commit: check the names that may have changed.  The second reads the catalogs. */

@@ -15,6 +15,7 @@ typedef enum WtSource
 } WtSource;
 
 extern void wt_source_init(void);
+extern bool wt_source_starts_off(void); /* only while preloading */
 extern const char *wt_source_name(void);
 extern const char *wt_source_problem(void);
 extern List *wt_source_uncovered(void);

@@ -43,6 +43,12 @@ wt_owner_note_uncounted_wait(void)
 	countable_since_ns = wt_clock_now();
 }
 
+void
+wt_owner_need_hooks(void)
+{
+	WT_TELL_ALL(hooks_needed);
+}
+
 static void
 verify_clock(void)
 {
@@ -107,6 +113,7 @@ follow_requests(const WtWait *wait, uint32 listeners_told, uint64 on_since_ns)
 		stop_counting();
 	else if (!off && wt_gate_has(WT_GATE_OFF))
 	{
+		wt_owner_need_hooks();
 		wt_owner.counting_since_ns = on_since_ns != 0 ? on_since_ns : wt_clock_now();
 		wt_book_close_at(wt_owner.counting_since_ns);
 		wt_gate_set(WT_GATE_OFF, false);

@@ -274,8 +274,6 @@ lock_wait_begins(const WtWait *wait)
 static bool
 take_requests(WtCapture setting, const WtWait *wait, const WtExecution *execution)
 {
-	if (setting != WT_CAPTURE_OFF || wt_gate_has(WT_GATE_TRACE))
-		wt_name_cache_follow_planner();
 	wt_sheet_take_requests();
 	if (wt_texts_are_asked_for())
 	{
@@ -318,6 +316,7 @@ wt_session_init(void)
 		.process_ends = process_ends,
 		.take_requests = take_requests,
 		.safe_point = safe_point,
+		.hooks_needed = wt_name_cache_follow_planner,
 		.tracking_changes = wt_transaction_lose_track,
 		.statement_added = wt_texts_publish,
 		.lock_wait_begins = lock_wait_begins,

@@ -317,6 +317,7 @@ install_hooks(void)
 		wt_max_statements == 0)
 		return;
 
+	wt_owner_need_hooks();
 	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = start_executor;
 	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;

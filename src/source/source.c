@@ -8,7 +8,6 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "history/name_cache.h"
 #include "source/internal.h"
 
 /* wait_timing.source names a WtSource, or none and so leaves the choice to us. */
@@ -138,8 +137,10 @@ wt_source_init(void)
 	DefineCustomEnumVariable("wait_timing.capture", "Sets what is recorded about waits.", NULL,
 							 &capture_setting, WT_CAPTURE_STATS, capture_options, PGC_SUSET, 0,
 							 check_capture, assign_capture, NULL);
+}
 
-	/* Each process would do this for itself, and pay for a page of memory. */
-	if (capture_setting != WT_CAPTURE_OFF)
-		wt_name_cache_follow_planner();
+bool
+wt_source_starts_off(void)
+{
+	return capture_setting == WT_CAPTURE_OFF;
 }

@@ -128,7 +128,7 @@ start_remembered(QueryDesc *query, int flags)
 		wt_execution_executor_starts(query, flags, note_plan_and_start);
 }
 
-static WT_USUAL void
+static WT_USUAL pg_noinline void
 start_executor(QueryDesc *query, int flags)
 {
 	if (unlikely(wt_transaction_is_remembered))
@@ -147,6 +147,17 @@ start_executor(QueryDesc *query, int flags)
 		next_start(query, flags);
 	else
 		wt_execution_executor_starts(query, flags, next_start);
+}
+
+/* This stands in for start_executor() until capture is first on.  Doing nothing is its straight
+ * way. */
+static WT_USUAL void
+start_executor_if_woken(QueryDesc *query, int flags)
+{
+	if (likely(wt_gate_is_shut(WT_GATE_OFF)))
+		next_start(query, flags);
+	else
+		start_executor(query, flags);
 }
 
 static WT_USUAL void
@@ -227,26 +238,38 @@ before_commit(void)
 		wt_sheet_publish_names();
 }
 
+static WT_HOT pg_noinline void
+on_other_event(XactEvent event)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		before_commit();
+	wt_owner.current->rollbacks += event == XACT_EVENT_ABORT;
+	if (event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		wt_execution_transaction_ended();
+}
+
+/* With one test, so that a call which needs nothing but counting takes no branch. */
+static pg_attribute_always_inline bool
+event_needs_work(XactEvent event)
+{
+	uint32 seldom = 1U << XACT_EVENT_PRE_COMMIT | wt_gate_has(WT_GATE_OFF) << XACT_EVENT_COMMIT;
+
+	return ((~seldom >> event | wt_sheet_wants_commit) & 1) != 0;
+}
+
 static WT_USUAL void
 on_transaction(XactEvent event, void *arg)
 {
-	if (likely(event == XACT_EVENT_COMMIT))
-	{
-		wt_owner.current->commits++;
-		if (wt_execution_commit_usually())
-			return;
-	}
-	else if (likely(event == XACT_EVENT_PRE_COMMIT))
-	{
-		if (unlikely(wt_sheet_wants_commit))
-			before_commit();
+	uint32 commits = event == XACT_EVENT_COMMIT;
+
+	wt_owner.current->commits += commits;
+	wt_owner.current->transaction_executions *= !commits;
+	if (!WT_SECOND_WAY(event_needs_work(event)))
 		return;
-	}
-	else if (event == XACT_EVENT_ABORT)
-		wt_owner.current->rollbacks++;
-	else if (event != XACT_EVENT_PREPARE)
-		return;
-	wt_execution_transaction_ended();
+	if (unlikely(!commits))
+		on_other_event(event);
+	else if (!wt_execution_commit_usually())
+		wt_execution_transaction_ended();
 }
 
 /* PostgreSQL sets is_superuser at each change of role, also if another extension asks for that. */
@@ -258,9 +281,22 @@ assign_is_superuser(bool is_superuser, void *extra)
 		next_assign_is_superuser(is_superuser, extra);
 }
 
+/* Another extension's hook may have come on top of the stand-in, which then stays. */
+static void
+complete_hooks(void)
+{
+	if (next_run != NULL)
+		return;
+	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
+	ExecutorRun_hook = run_executor;
+	if (ExecutorStart_hook == start_executor_if_woken)
+		ExecutorStart_hook = start_executor;
+}
+
 void
 wt_statement_hooks_install(bool with_queryids)
 {
+	static const WtListener listener = {.hooks_needed = complete_hooks};
 	struct config_bool *is_superuser = WT_SETTING_AS(bool, wt_find_setting("is_superuser"));
 
 	if (with_queryids)
@@ -270,13 +306,14 @@ wt_statement_hooks_install(bool with_queryids)
 	previous_parse_hook = post_parse_analyze_hook;
 	post_parse_analyze_hook = after_parse;
 	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_executor;
-	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
-	ExecutorRun_hook = run_executor;
+	ExecutorStart_hook = start_executor_if_woken;
 	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
-
 	next_assign_is_superuser = is_superuser->assign_hook;
 	is_superuser->assign_hook = assign_is_superuser;
 	RegisterXactCallback(on_transaction, NULL);
+
+	wt_listener_register(WT_LISTENER_SOURCE, &listener);
+	if (!wt_source_starts_off())
+		wt_owner_need_hooks();
 }
