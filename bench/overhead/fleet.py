@@ -183,7 +183,7 @@ class Fleet:
     def start_command(self, directory: Path, role: Role, settings: Settings,
                       under: Sequence[str], layout: int) -> str:
         lines = configuration({
-            # Each server's heap gets another layout, or a variant would have the same luck each time.
+            # Each heap gets another layout, or a variant would have the same luck each time.
             "bench.padding": "x" * random.randrange(MAX_PADDING),
             **QUIET, "fsync": "off", "shared_preload_libraries": ",".join(role.libraries),
             **({"wait_timing.capture": role.level} if role.level else {}),

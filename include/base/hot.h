@@ -3,8 +3,8 @@
  *	  Marks for what every wait or statement touches.
  *
  * Between two of a process's statements the CPU forgets most of our code and data, so
- * they cost by the branch taken, the cache line and the load that waits for another, more
- * than by the instruction.  These keep them side by side, and the rest out of the way.
+ * they cost by the branch taken, and then by the cache line, more than by the
+ * instruction.  These keep them side by side, and the rest out of the way.
  */
 #ifndef WT_BASE_HOT_H
 #define WT_BASE_HOT_H

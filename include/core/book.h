@@ -6,6 +6,8 @@
 #ifndef WT_CORE_BOOK_H
 #define WT_CORE_BOOK_H
 
+#include "miscadmin.h"
+
 #include "core/owner.h"
 
 #define WT_LOOKUP_BITS 10

@@ -53,10 +53,12 @@ extern WT_COLD void wt_execution_tell_lasted(uint64 at_ns);
 
 /* Steps */
 
-/* What GetCurrentStatementStartTimestamp() returns, without a call.  Needs track_activities. */
+/* In a client's message: its stamp, without a call; or zero, if track_activities is off. */
 static inline TimestampTz
 wt_reported_stamp(void)
 {
+	Assert(MyBEEntry->st_activity_start_timestamp == 0 ||
+		   MyBEEntry->st_activity_start_timestamp == GetCurrentStatementStartTimestamp());
 	return MyBEEntry->st_activity_start_timestamp;
 }
 

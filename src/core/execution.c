@@ -27,6 +27,8 @@
  * "unwatched": the message is not claimed, since the commit will end the execution anyway.  If
  * any other sign comes first, wt_execution_catch_up() finds out how far the run has got.
  *
+ * usual_execution.h has the tracker's state, and the short ways of that execution.
+ *
  * Figures go on counting for a statement after its execution has ended, until the
  * next begins: sending the last rows comes after the end of the message.
  *

@@ -1,0 +1,116 @@
+# What the usual execution takes for granted, and the hooks that a server with capture off leaves
+# out at first; see include/core/usual_execution.h.
+use strict;
+use warnings;
+
+use Test::More;
+use WaitTiming             qw(:all);
+use WaitTiming::Statements qw(start_with_sleep);
+use WaitTiming::Wire;
+
+my $node = start_with_sleep('main', 'wait_timing.capture = off', 'wait_timing.slow_min_duration = -1');
+my $observer = session($node);
+my $roles = test_module('roles');
+
+sql($observer, <<~"SQL");
+	CREATE ROLE one; CREATE ROLE two;
+	CREATE FUNCTION become(text) RETURNS void LANGUAGE C AS '$roles';
+	CREATE TABLE items AS SELECT generate_series(1, 3) AS n;
+	SQL
+sql($node, 'CREATE DATABASE other');
+
+sub counted_wire
+{
+	my (%settings) = @_;
+	my $wire = WaitTiming::Wire->new($node, 'wait_timing.capture' => 'stats', %settings);
+
+	sql($observer, 'SELECT wait_timing_reset()');
+	return $wire;
+}
+
+sub executions_by
+{
+	my ($wire, $key) = @_;
+
+	wait_until_blocked($observer, $wire->pid, 'ClientRead');
+	return sql($observer, <<~"SQL");
+		SELECT string_agg(executions::text, ' ' ORDER BY key)
+		FROM (SELECT $key AS key, sum(executions) AS executions FROM wait_timing_statements
+		      WHERE wait_event = 'Running' AND queryid IS NOT NULL GROUP BY 1) sums
+		SQL
+}
+
+my %send = (
+	prepared => sub { my ($wire, $call, $value) = @_; $wire->bind_to('s', '', $value)->execute->sync->flush->await },
+	simple => sub { my ($wire, $call, $value) = @_; $wire->ask(sprintf "SELECT $call", "'$value'") });
+
+for my $how (sort keys %send)
+{
+	for my $call ("set_config('role', %s, false)", 'become(%s)')
+	{
+		my $wire = counted_wire();
+
+		$wire->parse('s', sprintf "SELECT $call", '$1')->sync->flush->await if $how eq 'prepared';
+		$send{$how}->($wire, $call, $_) for qw(one one one one two two two one);
+		is(executions_by($wire, "nullif(pg_get_userbyid(userid), current_user)"),
+			'4 3 1', "each execution of one $how statement has the role that $call left");
+		$wire->quit;
+	}
+}
+
+for my $activities (qw(on off))
+{
+	my $wire = counted_wire(track_activities => $activities);
+
+	$wire->ask($_) for ('SELECT 1') x 3, 'SELECT 1;', 'SELECT 1; ', 'SELECT 1;SELECT 1, 2', 'SELECT 1', 'SELECT 1;;SELECT 1';
+	$wire->run('SELECT 1')->sync->flush->await for 1 .. 3;
+	poll_sql($observer, "SELECT state = 'idle' FROM wait_timing_activity WHERE pid = " . $wire->pid);
+	is(sql($observer, "SELECT string_agg(executions::text, ' ' ORDER BY executions) FROM wait_timing_statements "
+			  . "WHERE wait_event = 'Running' AND queryid IS NOT NULL"),
+		'1 12', "whatever follows a statement, with track_activities $activities");
+	$wire->quit;
+}
+
+subtest 'a trace is the first capture that a session has' => sub {
+	my $wire = WaitTiming::Wire->new($node);
+	my $pid = $wire->pid;
+
+	$wire->ask('BEGIN');
+	$wire->parse('s', 'SELECT generate_series(1, 3)')->bind_to('s', 'p')->execute(1, 'p')->sync->flush->await;
+	sql($observer, "SELECT wait_timing_trace_start($pid)");
+	$wire->sync->flush->await;
+	poll_sql($observer, "SELECT capture = 'trace' FROM wait_timing_activity WHERE pid = $pid");
+	$wire->execute(0, 'p')->sync->flush->await;
+	$wire->ask('TABLE items');
+	is(sql($observer, "SELECT count(*) FROM wait_timing_trace($pid) WHERE kind = 'executor_start'"),
+		2, 'it has the rest of a portal, and the next statement');
+
+	my $waiter = WaitTiming::Wire->new($node);
+
+	$waiter->query('BEGIN; LOCK items')->flush;
+	wait_until_blocked($observer, $waiter->pid, 'relation');
+	$node->safe_psql('other', 'CREATE EXTENSION IF NOT EXISTS wait_timing');
+	is($node->safe_psql('other', 'SELECT relation FROM wait_timing_blocking() WHERE depth = 1'),
+		'public.items', 'its planner has named the table for other databases');
+	$wire->quit;
+	$waiter->await;
+	$waiter->quit;
+};
+
+subtest 'track_nested is on before capture is' => sub {
+	plan skip_all => "a cursor's query has no id before 18" if major($node) < 18;
+
+	my $wire = WaitTiming::Wire->new($node, 'wait_timing.track_nested' => 'on');
+
+	$wire->ask($_) for 'SELECT 1', 'SET wait_timing.capture = stats', 'BEGIN',
+	  'DECLARE c CURSOR FOR SELECT sleep_once(0.001) FROM items', 'FETCH 1 c';
+	$wire->execute(0, 'c')->sync->flush->await;
+	$wire->ask('COMMIT');
+	is(sql($observer, "SELECT sum(calls) FROM wait_timing_nested_statements WHERE wait_event = 'PgSleep'"),
+		1, 'what Execute reads of a cursor is not nested');
+	$wire->quit;
+};
+
+$observer->quit;
+$node->stop;
+done_testing();
