@@ -28,15 +28,16 @@ sub counted_wire
 	return $wire;
 }
 
-sub executions_by
+# The session's own role comes last.
+sub executions_by_role
 {
-	my ($wire, $key) = @_;
+	my ($wire) = @_;
 
 	wait_until_blocked($observer, $wire->pid, 'ClientRead');
-	return sql($observer, <<~"SQL");
-		SELECT string_agg(executions::text, ' ' ORDER BY key)
-		FROM (SELECT $key AS key, sum(executions) AS executions FROM wait_timing_statements
-		      WHERE wait_event = 'Running' AND queryid IS NOT NULL GROUP BY 1) sums
+	return sql($observer, <<~'SQL');
+		SELECT string_agg(executions::text, ' ' ORDER BY role)
+		FROM (SELECT nullif(pg_get_userbyid(userid), current_user) AS role, sum(executions) AS executions
+		      FROM wait_timing_statements WHERE wait_event = 'Running' AND queryid IS NOT NULL GROUP BY 1) sums
 		SQL
 }
 
@@ -52,22 +53,30 @@ for my $how (sort keys %send)
 
 		$wire->parse('s', sprintf "SELECT $call", '$1')->sync->flush->await if $how eq 'prepared';
 		$send{$how}->($wire, $call, $_) for qw(one one one one two two two one);
-		is(executions_by($wire, "nullif(pg_get_userbyid(userid), current_user)"),
-			'4 3 1', "each execution of one $how statement has the role that $call left");
+		is(executions_by_role($wire), '4 3 1', "each execution of one $how statement has the role that $call left");
 		$wire->quit;
 	}
 }
 
+# The second statement waits before any hook has heard of it.
 for my $activities (qw(on off))
 {
 	my $wire = counted_wire(track_activities => $activities);
+	my $holder = session($node);
 
-	$wire->ask($_) for ('SELECT 1') x 3, 'SELECT 1;', 'SELECT 1; ', 'SELECT 1;SELECT 1, 2', 'SELECT 1', 'SELECT 1;;SELECT 1';
+	$wire->ask($_) for 'SELECT 1', 'SELECT 1;', 'SELECT 1; ';
 	$wire->run('SELECT 1')->sync->flush->await for 1 .. 3;
-	poll_sql($observer, "SELECT state = 'idle' FROM wait_timing_activity WHERE pid = " . $wire->pid);
-	is(sql($observer, "SELECT string_agg(executions::text, ' ' ORDER BY executions) FROM wait_timing_statements "
-			  . "WHERE wait_event = 'Running' AND queryid IS NOT NULL"),
-		'1 12', "whatever follows a statement, with track_activities $activities");
+	sql($holder, 'BEGIN; LOCK items');
+	$wire->query('SELECT 1;TABLE items')->flush;
+	poll_sql($observer, 'SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
+	poll_sql($observer, "SELECT wait_event = 'relation' FROM wait_timing_activity WHERE pid = " . $wire->pid);
+	$holder->quit;
+	$wire->await;
+	is(sql($observer, <<~'SQL'), '1:1 7:0', "a statement follows a usual one, with track_activities $activities");
+		SELECT string_agg(executions || ':' || locks, ' ' ORDER BY executions)
+		FROM (SELECT max(executions) AS executions, count(*) FILTER (WHERE wait_event = 'relation') AS locks
+		      FROM wait_timing_statements WHERE queryid IS NOT NULL GROUP BY queryid) sums
+		SQL
 	$wire->quit;
 }
 

@@ -16,6 +16,7 @@ from .server import QUIET, ROOT, BenchError, Server, Session, Settings, configur
 LEVELS = ("off", "stats", "trace")
 SCALE = 2
 NOT_LOADED = "not loaded"
+SKELETON = "skeleton"
 WORKER = "wait_timing trace writer"
 LAYOUTS = 1 << 18
 MAX_PADDING = 4096

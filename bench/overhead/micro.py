@@ -1,8 +1,8 @@
 """Measure what the library adds to one pread of a cached file, at each level.
 
-The floor is what the least wrapper adds: one frame and two counter reads.  "fast" and "slow" are
-the medians of the rounds in which the machine ran in its fastest and slowest fifth.
-Honours PG_CONFIG and WT_TEST_SOURCE.
+The floor is what the least wrapper adds: one frame and two counter reads.  The skeleton also
+keeps the figures that any design must.  "fast" and "slow" are the medians of the rounds in which
+the machine ran in its fastest and slowest fifth.  Honours PG_CONFIG and WT_TEST_SOURCE.
 """
 
 import argparse
@@ -19,12 +19,12 @@ import psycopg2
 
 from . import tables
 from .client import on_one_cpu
-from .fleet import LEVELS, NOT_LOADED, Fleet, Member, Role
-from .gate import GateError
+from .fleet import LEVELS, NOT_LOADED, SKELETON, Fleet, Member, Role
+from .gate import GateError, SkeletonGate
 from .paired import compare
 from .server import BenchError, Server, Session, poll
 
-# Most of the noise is in where a server's code and data lie, which changes only at a restart.
+# Most of the noise is in where the servers' code and data lie, which changes only at a restart.
 RESTARTS = 28
 SECONDS_A_RESTART = 0.25
 READS = 100
@@ -76,7 +76,7 @@ def time_round(members: Sequence[Member], order: random.Random) -> Round:
             FLOOR: fmean(own["floor"] - own["bare"] for own in ns.values()),
             **{f"one wait, {level}":
                ns[level]["server"] - ns[level]["bare"] - (unloaded["server"] - unloaded["bare"])
-               for level in LEVELS if level in ns}}
+               for level in (*LEVELS, SKELETON) if level in ns}}
 
 
 def time_restart(members: Sequence[Member], order: random.Random) -> list[Round]:
@@ -93,6 +93,9 @@ def time_restart(members: Sequence[Member], order: random.Random) -> list[Round]
     for member, session, earlier in zip(members, sessions, before):
         check_level(member, session, counted_waits(member, session, "DataFileRead") - earlier,
                     len(rounds) * READS)
+        if member.role.name == SKELETON and SkeletonGate(
+                [session], member.role.other_libraries[0]).leave(0) < len(rounds) * READS:
+            raise GateError("the skeleton did not count every read")
     return rounds
 
 
@@ -124,7 +127,8 @@ def measure(server: Server, levels: Sequence[str]) -> None:
     server.start(settings=settings)
     print(f"PostgreSQL {server.describe()}, clock "
           f"{server.monitor.value('SELECT clock FROM wait_timing_info')}")
-    roles = [Role(NOT_LOADED), *(Role(level, level) for level in LEVELS if level in levels)]
+    roles = [Role(NOT_LOADED), Role(SKELETON, None, [f"{server.build}/bench/skeleton"]),
+             *(Role(level, level) for level in LEVELS if level in levels)]
     fleet = Fleet(server, len(roles))
     order = random.Random(1)
     restarts = []

@@ -4,10 +4,11 @@ from collections import defaultdict
 
 from . import tables
 from .comparisons import Comparison, compare_all
+from .fleet import SKELETON
 from .paired import MISSED, verdict
 from .results import Record, of_kind
 from .targets import MOST_LOST, OTHER_TARGETS, POINT_SELECTS, Evidence
-from .turns import PGSS, SKELETON, WORKLOADS
+from .turns import PGSS, WORKLOADS
 
 NOISE = "noise"
 COLUMNS = (NOISE, "off", "stats", "trace", PGSS, SKELETON)

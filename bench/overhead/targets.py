@@ -5,7 +5,7 @@ from typing import Callable, Iterator, Optional, Sequence
 
 from .comparisons import Comparison
 from .counts import SELECT, WAIT
-from .fleet import NOT_LOADED
+from .fleet import NOT_LOADED, SKELETON
 from .paired import MET, MIN_PAIRS, MISSED, UNRESOLVED, verdict
 from .recording import CROWD, IDLE, TPCB
 from .results import Record, of_kind
@@ -136,6 +136,7 @@ OTHER_TARGETS: tuple[Target, ...] = (
     ("Latency added, `stats`", 1, 0.3, "%", cost(["latency"], "stats", measure="mean")),
     ("Polling at 10 Hz", 1, 0.3, "%", cost(["poller"], "polled 10 Hz", least_polls=9)),
     ("One wait, `stats`", 1.5, 1.15, "x floor", one_wait("stats")),
+    ("One wait, the skeleton", 1.5, 1.15, "x floor", one_wait(SKELETON)),
     ("One wait, `trace`", 3, 2, "x floor", one_wait("trace")),
     ("Instructions a wait, `stats`", 90, 60, "", instructions(WAIT, "stats")),
     ("Instructions a select, `off`", 120, 60, "", instructions(SELECT, "off")),

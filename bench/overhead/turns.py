@@ -18,7 +18,8 @@ from typing import Optional, Sequence
 from . import tables, workloads
 from .client import POINT_QUERY, Client, ConnectingClient, build_client, on_one_cpu
 from .comparisons import compare_all
-from .fleet import NOT_LOADED, SCALE, Fleet, Member, Role, build_commit, go_round_the_ring
+from .fleet import (NOT_LOADED, SCALE, SKELETON, Fleet, Member, Role, build_commit,
+                    go_round_the_ring)
 from .gate import Gate, GateError, SkeletonGate, Variant
 from .results import Record, Results
 from .server import Server, Session
@@ -35,7 +36,6 @@ TRIAL = -1  # a restart that does not count: files and caches are new to the wor
 MIN_RESTARTS = 2
 TRACE_CYCLES_SECONDS = 0.4  # two of the worker's
 PGSS = "pg_stat_statements"
-SKELETON = "skeleton"
 
 # By the index, since a scan of the table would keep to a small ring of buffers.
 EVERY_PAGE = ("SELECT sum((SELECT abalance FROM pgbench_accounts WHERE aid = key)) "
