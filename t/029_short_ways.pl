@@ -80,19 +80,46 @@ for my $activities (qw(on off))
 	$wire->quit;
 }
 
-subtest 'a trace is the first capture that a session has' => sub {
+subtest 'a trace begins in the middle of a portal' => sub {
 	my $wire = WaitTiming::Wire->new($node);
 	my $pid = $wire->pid;
 
 	$wire->ask('BEGIN');
 	$wire->parse('s', 'SELECT generate_series(1, 3)')->bind_to('s', 'p')->execute(1, 'p')->sync->flush->await;
+	poll_sql($observer, "SELECT wait_event = 'ClientRead' FROM pg_stat_activity WHERE pid = $pid");
 	sql($observer, "SELECT wait_timing_trace_start($pid)");
-	$wire->sync->flush->await;
-	poll_sql($observer, "SELECT capture = 'trace' FROM wait_timing_activity WHERE pid = $pid");
 	$wire->execute(0, 'p')->sync->flush->await;
+	is(sql($observer, "SELECT count(*) FROM wait_timing_trace($pid) WHERE kind = 'statement_start'"),
+		1, 'it has the rest, though that never waits');
+	$wire->quit;
+};
+
+subtest 'a fast-path call runs the unnamed portal' => sub {
+	my $wire = counted_wire();
+
+	sql($observer, <<~'SQL');
+		CREATE FUNCTION drain() RETURNS int LANGUAGE plpgsql
+		AS $$ DECLARE unnamed refcursor := ''; BEGIN MOVE FORWARD ALL IN unnamed; RETURN 1; END $$
+		SQL
+
+	my $function = sql($observer, "SELECT 'drain'::regproc::oid");
+
+	$wire->parse('', 'SELECT 1')->bind_to('')->await_without_sync;
+	$wire->call($function)->flush->await;
+	is(executions_by_role($wire), 1, 'it is one execution');
+	$wire->quit;
+};
+
+subtest 'a trace is the first capture that a session has' => sub {
+	my $wire = WaitTiming::Wire->new($node);
+	my $pid = $wire->pid;
+
+	$wire->ask('SELECT 1');
+	sql($observer, "SELECT wait_timing_trace_start($pid)");
 	$wire->ask('TABLE items');
 	is(sql($observer, "SELECT count(*) FROM wait_timing_trace($pid) WHERE kind = 'executor_start'"),
-		2, 'it has the rest of a portal, and the next statement');
+		1, 'it has the run of the next statement');
+	$wire->ask('BEGIN; TABLE items');
 
 	my $waiter = WaitTiming::Wire->new($node);
 

@@ -20,7 +20,11 @@
 #define WT_COLD __attribute__((cold, noinline))
 
 /* Like unlikely(), for a way that is common enough to be kept straight from there on. */
+#if __GNUC__ >= 9
 #define WT_SECOND_WAY(condition) __builtin_expect_with_probability((condition), 1, 0.35)
+#else
+#define WT_SECOND_WAY(condition) (condition)
+#endif
 
 /* Keeps the compiler from sharing what follows with another way, which would take a branch. */
 #define WT_OWN_WAY() __asm__ volatile("" : : "n"(__LINE__))

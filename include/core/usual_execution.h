@@ -3,9 +3,9 @@
  *	  The tracker's state, its smallest steps, and its short ways through PostgreSQL's hooks.
  *
  * The usual execution is of the same statement as the last one, is alone in its transaction, and
- * has no listener.  For that, each hook is one straight line: see base/hot.h.  A function here
- *whose name ends in "usually" returns whether it has dealt with its hook's call.  If not, nothing
- *has changed, and the hook goes on to the function of execution.h that does for any call.
+ * has no listener.  For that, each hook is one straight line: see base/hot.h.  A function whose
+ * name ends in "usually" returns whether it has dealt with its hook's call.  If not, nothing has
+ * changed, and the hook goes on to the function of execution.h that does for any call.
  */
 #ifndef WT_CORE_USUAL_EXECUTION_H
 #define WT_CORE_USUAL_EXECUTION_H
@@ -57,7 +57,7 @@ extern WT_COLD void wt_execution_tell_lasted(uint64 at_ns);
 static inline TimestampTz
 wt_reported_stamp(void)
 {
-	Assert(MyBEEntry->st_activity_start_timestamp == 0 ||
+	Assert(MyBEEntry->st_activity_start_timestamp == 0 || MyBEEntry->st_state == STATE_FASTPATH ||
 		   MyBEEntry->st_activity_start_timestamp == GetCurrentStatementStartTimestamp());
 	return MyBEEntry->st_activity_start_timestamp;
 }

@@ -600,8 +600,8 @@ end_message(void *arg)
 		end_any_message();
 		return;
 	}
-	wt_tracker.claimed = wt_tracker.end_awaited = wt_tracker.joining = false;
 	wt_execution_end_usually();
+	wt_tracker.claimed = wt_tracker.end_awaited = wt_tracker.joining = false;
 }
 
 /* Signs of a statement that no hook has seen */

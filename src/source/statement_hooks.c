@@ -149,8 +149,7 @@ start_executor(QueryDesc *query, int flags)
 		wt_execution_executor_starts(query, flags, next_start);
 }
 
-/* This stands in for start_executor() until capture is first on.  Doing nothing is its straight
- * way. */
+/* This stands in for start_executor() until the hooks are needed.  Its straight way is "off". */
 static WT_USUAL void
 start_executor_if_woken(QueryDesc *query, int flags)
 {
@@ -182,6 +181,8 @@ follow_block(const TransactionStmt *statement)
 	{
 		case TRANS_STMT_BEGIN:
 		case TRANS_STMT_START:
+			/* A portal can now outlast a Sync, and its Execute be the first that a trace sees. */
+			wt_owner_need_hooks();
 			wt_execution_set_in_block(true);
 			return false;
 		case TRANS_STMT_COMMIT:
