@@ -15,7 +15,7 @@
 static pg_attribute_always_inline bool
 is_off(void)
 {
-	return WT_SECOND_WAY(wt_gate_has(WT_GATE_OFF)) && likely(!wt_owner_is_poked()) &&
+	return likely(wt_gate_has(WT_GATE_OFF)) && likely(!wt_owner_is_poked()) &&
 		   likely(wt_in_main_thread());
 }
 
@@ -42,8 +42,9 @@ direct_pread(int fd, void *buffer, size_t bytes, off_t offset)
 {
 	long result;
 
-	if (is_off())
-		return wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset));
+	if (WT_SECOND_WAY(wt_gate_has(WT_GATE_OF_IDLE_WAITS)))
+		return is_off() ? wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset)) :
+						  traced_pread(fd, buffer, bytes, offset);
 	if (!wt_wait_gate_is_open(WT_GATE_OF_WAITS))
 		return traced_pread(fd, buffer, bytes, offset);
 	if (unlikely(!begin_data_read(fd)))
@@ -76,8 +77,10 @@ direct_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int 
 {
 	long result;
 
-	if (is_off())
-		return (int) wt_as_from_libc(wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout));
+	if (WT_SECOND_WAY(wt_gate_has(WT_GATE_OF_IDLE_WAITS)))
+		return is_off() ? (int) wt_as_from_libc(
+							  wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout)) :
+						  traced_epoll_wait(epoll_fd, events, max_events, timeout);
 	if (!wt_wait_gate_is_open(WT_GATE_OF_IDLE_WAITS))
 		return traced_epoll_wait(epoll_fd, events, max_events, timeout);
 	if (unlikely(!begin_client_read()))
