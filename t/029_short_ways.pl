@@ -80,6 +80,17 @@ for my $activities (qw(on off))
 	$wire->quit;
 }
 
+subtest 'a session exits after a reset' => sub {
+	my $wire = counted_wire();
+
+	$wire->ask('TABLE items');
+	wait_until_blocked($observer, $wire->pid, 'ClientRead');
+	sql($observer, 'SELECT wait_timing_reset()');
+	$wire->quit;
+	is(sql($observer, 'SELECT count(*) FROM wait_timing_statements WHERE queryid IS NOT NULL'),
+		0, 'its last statement has no share of that');
+};
+
 subtest 'a trace begins in the middle of a portal' => sub {
 	my $wire = WaitTiming::Wire->new($node);
 	my $pid = $wire->pid;

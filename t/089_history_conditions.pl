@@ -93,7 +93,10 @@ for my $mode (qw(0500 0000))
 		my @errors = map { ($node->psql('postgres', "SELECT wait_timing_mark('test')"))[2] } 1 .. 8;
 		my @logged = slurp_file($node->logfile, $offset) =~ /LOG: +wait_timing could not/g;
 
+		my ($status, $error) = $node->psql('postgres', 'SELECT error FROM wait_timing_history_info');
+
 		chmod 0700, $directory or die "could not open up $directory: $!";
+		like("$status $error", qr/^0 .*Permission denied/, 'is named by wait_timing_history_info');
 		is(scalar(grep { /Permission denied/ } @errors), 8, 'fails each mark');
 		ok(@logged >= 1 && @logged <= 3, 'but is logged at most once for each tier') or diag scalar @logged;
 		is(($node->psql('postgres', "SELECT wait_timing_mark('test')"))[2], '', 'a mark works as soon as it is repaired');

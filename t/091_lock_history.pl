@@ -210,6 +210,47 @@ subtest 'rows of several tables that one transaction has' => sub {
 	$_->quit for $root, @waiters;
 };
 
+subtest 'statements on different tables that share a query id' => sub {
+	my %ways = (
+		'in a block' => [ 'BEGIN', 'SELECT id FROM %s t', 'SELECT 1' ],
+		'in a cursor' => [ 'BEGIN', 'DECLARE c CURSOR FOR SELECT id FROM %s t' ],
+		'under EXPLAIN' => [ 'BEGIN', 'EXPLAIN SELECT id FROM %s t' ],
+		'through a function that the planner calls' => [ 'BEGIN', 'SELECT id FROM %s t WHERE id = first_id()' ],
+		'alone' => ['SELECT id FROM %s t, pg_advisory_xact_lock(?)'],
+		'last of a string' => ['BEGIN\; COMMIT\; SELECT -id FROM %s t, pg_advisory_xact_lock(?)'],
+		'by EXECUTE' => [ 'PREPARE p AS SELECT +id FROM %s t, pg_advisory_xact_lock(?)', 'EXECUTE p' ]);
+
+	sql($node, <<~'SQL');
+		CREATE SCHEMA east; CREATE SCHEMA west;
+		CREATE TABLE east.stock AS SELECT 1 AS id; CREATE TABLE west.stock AS SELECT 1 AS id; CREATE TABLE ids (id int);
+		CREATE FUNCTION first_id() RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN (SELECT 1 + count(*) FROM ids); END'
+		SQL
+	for my $way (sort keys %ways)
+	{
+		my ($root, $gate, $waiter) = map { session($node) } 1 .. 3;
+		my $on = sub { my ($table) = @_; map { s/%s/$table/r =~ s/[?]/7/r } @{ $ways{$way} } };
+		my $wanted = $way =~ /function/ ? 'ids' : 'west.stock';
+		my ($text) = map { s/.*; //r =~ s/^PREPARE p AS //r =~ s/%s/west.stock/r } grep { /%s/ } @{ $ways{$way} };
+		my $shown = "regexp_replace(lock_query, '^PREPARE p AS ', '')";
+		my @statements = $on->('west.stock');
+
+		$root->query($_) for $on->('east.stock'), 'ROLLBACK', 'DEALLOCATE ALL';
+		$gate->query('BEGIN; SELECT pg_advisory_xact_lock(7)');
+		$root->query($_) for @statements[ 0 .. $#statements - 1 ];
+		$text =~ /advisory/ ? block($root, $statements[-1]) : $root->query($statements[-1]);
+		block($waiter, "BEGIN; LOCK $wanted");
+		is(sql($node, "SELECT $shown FROM wait_timing_blocking() WHERE pid = " . $root->pid), $text, $way);
+		if ($way =~ /^in a block|^alone/)
+		{
+			poll_sql($node, "SELECT count(*) > 0 FROM wait_timing_lock_episodes() e, wait_timing_blocking(at => e.end_time) b "
+				  . "WHERE b.lock_query = '$text' AND b.pid = " . $root->pid);
+		}
+		is(sql($node, episode($root->pid, 'lock_query, xact_queries[2]')), "$text|$text", 'and in its episode')
+		  if $way eq 'in a block';
+		$_->quit for $gate, $root, $waiter;
+	}
+};
+
 subtest 'a prepared transaction' => sub {
 	$holder->query(q{BEGIN; UPDATE t SET v = 2 WHERE id = 1; PREPARE TRANSACTION 'p'});
 	block($waiter, 'UPDATE t SET v = 3 WHERE id = 1');

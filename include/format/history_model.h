@@ -36,8 +36,8 @@ typedef struct WtWho
 typedef struct WtQuery
 {
 	Oid dbid;
-	int64 queryid;	  /* 0 if it had none yet, */
-	uint64 text_hash; /* and then this is of its text; otherwise 0 */
+	int64 queryid;	  /* 0 if it had none yet, or needs a text of its own, */
+	uint64 text_hash; /* and then this stands for its text; otherwise 0 */
 	const char *text; /* without constants or comments; NULL if it is not known */
 	int encoding;	  /* of the text: its database's, as a pg_enc */
 } WtQuery;
@@ -144,6 +144,7 @@ typedef enum WtIncidentKind
 	WT_INCIDENT_SLOW_EXECUTION = 1,
 	WT_INCIDENT_LOCK_TREES,
 	WT_INCIDENT_LOCK_EPISODE,
+	WT_INCIDENT_TEXT,
 } WtIncidentKind;
 
 /*

@@ -52,6 +52,7 @@ typedef struct WtSharedSession
 	uint32 napplications;
 	uint32 ntext_hashes;
 	WtConnection connection;
+	int encoding;					 /* of its database */
 	const PgBackendStatus *activity; /* set with the connection; NULL in a parallel worker */
 
 	/* Of a background process, which reports its application without the setting; or NULL. */
@@ -171,6 +172,7 @@ typedef enum WtParcelKind
 {
 	WT_PARCEL_TALLY,
 	WT_PARCEL_TEXT,
+	WT_PARCEL_TEXT_REQUEST,
 	WT_PARCEL_MARK,
 	WT_PARCEL_SLOW,
 } WtParcelKind;
@@ -201,14 +203,23 @@ extern uint32 wt_parcel_take_losses(void);
 
 extern void wt_texts_init(void);
 
-/* Safe in the timed path.  The second returns the hash under which the text is known. */
+/*
+ * Safe in the timed path.  Those with a result return the odd hash under which the text is known:
+ * the caller's, which must stand for the text; or else its wt_texts_hash(), and 0 if it is empty.
+ */
 extern void wt_texts_publish(int64 queryid, WtStatementText text);
+extern uint64 wt_texts_publish_by_hash(uint64 hash, WtStatementText text);
 extern uint64 wt_texts_publish_without_id(WtStatementText text);
+extern uint64 wt_texts_hash(const char *clean_text, int length);
 extern bool wt_texts_are_asked_for(void); /* of this process, since the last call */
+
+/* Have the worker store this text with its next interval.  Returns whether it will try. */
+extern bool wt_texts_request(const WtQuery *query);
 
 /* For the worker.  If it lacks a text, it asks that process, which has run the statement. */
 extern void wt_texts_start(void);
 extern void wt_texts_receive(const char *parcel);
+extern void wt_texts_serve_request(const char *parcel);
 extern void wt_texts_fill_in(WtQuery *query, int procnumber);
 
 /* requests.c */

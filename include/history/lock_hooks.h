@@ -5,12 +5,12 @@
 #ifndef WT_HISTORY_LOCK_HOOKS_H
 #define WT_HISTORY_LOCK_HOOKS_H
 
-#include "nodes/plannodes.h"
+#include "executor/execdesc.h"
 
 /* Before the statement hooks, so that those have reported a command when these see it. */
 extern void wt_lock_hooks_install(void);
 
 /* The executor is about to start, while wt_transaction_is_remembered is set. */
-extern void wt_lock_hooks_note_plan(const PlannedStmt *plan);
+extern void wt_lock_hooks_note_plan(const QueryDesc *query);
 
 #endif /* WT_HISTORY_LOCK_HOOKS_H */

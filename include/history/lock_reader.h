@@ -32,7 +32,7 @@ extern WtLockMoment wt_lock_read_moment(const WtRange *range, TimestampTz at);
 /* The WtLockEpisodes that overlap the range, by their start. */
 extern List *wt_lock_read_episodes(const WtRange *range, const WtNames **names);
 
-/* Give the queries the texts that history has had since that time.  The range must be open. */
-extern void wt_lock_read_texts(const WtRange *range, WtNames *names);
+/* Give the queries of a present survey their texts.  This opens the range, which has no end. */
+extern void wt_lock_read_texts(WtRange *range, WtNames *names);
 
 #endif /* WT_HISTORY_LOCK_READER_H */

@@ -8,7 +8,7 @@
 #include "format/lock_format.h"
 #include "history/lock_table.h"
 
-/* Its queries have no texts. */
+/* Few of its queries have their texts. */
 typedef struct WtLockSurvey
 {
 	WtLockGraph graph;

@@ -5,6 +5,10 @@
  *
  * Only a transaction block is remembered.  Outside one, a transaction usually has a single
  * execution, which is the current one; the slot's transaction_executions tells if that is so.
+ *
+ * History keeps one text for each query id.  From PostgreSQL 18 on, statements on different tables
+ * can share an id, and so that text could name the wrong table.  There, a statement that is
+ * remembered has a text of its own, and a single execution has that of pg_stat_activity.
  */
 #ifndef WT_HISTORY_TRANSACTION_H
 #define WT_HISTORY_TRANSACTION_H
@@ -16,11 +20,29 @@
 #define WT_TRANSACTION_STATEMENTS 64
 #define WT_TRANSACTION_TOUCHES 128
 
+#define WT_IDS_IGNORE_TABLES (PG_VERSION_NUM >= 180000)
+
+/* A top-level statement. */
+typedef struct WtLocker
+{
+	int64 queryid;	  /* 0 if it is not known */
+	uint64 text_hash; /* by which history knows its text; 0 if that is the text of its id */
+} WtLocker;
+
+/* As a hash, which is otherwise odd: it needs a text of its own, and has none so far. */
+#define WT_TEXT_TO_COME 2
+
+static inline bool
+wt_lockers_are_equal(WtLocker a, WtLocker b)
+{
+	return a.queryid == b.queryid && a.text_hash == b.text_hash;
+}
+
 /* A statement has locked a relation in a mode. */
 typedef struct WtTouch
 {
-	int64 queryid; /* of the top-level statement; 0 if that is not known */
-	Oid relid;	   /* InvalidOid: it may have written to any */
+	WtLocker locker;
+	Oid relid; /* InvalidOid: it may have written to any */
 	SubTransactionId subtransaction;
 	uint8 mode;
 	bool is_second; /* an earlier statement has the same; kept only for modes that lock rows */
@@ -30,6 +52,12 @@ typedef struct WtTouch
 /* The modes of touches without a relation: which rows the statement may have written. */
 #define WT_TOUCH_ANY_TABLE RowExclusiveLock
 #define WT_TOUCH_ANY_CATALOG AccessExclusiveLock
+
+static inline bool
+wt_mode_locks_rows(LOCKMODE mode)
+{
+	return mode == RowShareLock || mode == RowExclusiveLock;
+}
 
 /* Only the owner of the slot with the same number writes it. */
 typedef struct WtSharedTransaction
@@ -41,21 +69,21 @@ typedef struct WtSharedTransaction
 	bool lacks_statements;
 	bool lacks_touches;
 
-	/* A command that is running, whose locks will be noted only when it has ended; or 0. */
-	int64 command;
+	/* Of a command that is running, whose locks will be noted only when it has ended; or zeros. */
+	WtLocker command;
 
 	uint32 nstatements;
 	uint32 ntouches;
-	int64 statements[WT_TRANSACTION_STATEMENTS];
+	WtLocker statements[WT_TRANSACTION_STATEMENTS];
 	WtTouch touches[WT_TRANSACTION_TOUCHES]; /* in order, without those rolled back */
 } WtSharedTransaction;
+
+extern WtSharedTransaction *wt_transactions;
 
 /* Whether the open transaction, or else the last one, is remembered. */
 extern WT_HIDDEN bool wt_transaction_is_remembered;
 
 extern void wt_transaction_init(void);
-
-/* For the owner */
 
 /* Remember the open transaction from now on. */
 extern void wt_transaction_remember(void);
@@ -67,23 +95,15 @@ extern void wt_transaction_remember(void);
 extern bool wt_transaction_note_execution(void);
 extern void wt_transaction_note_touch(Oid relid, LOCKMODE mode);
 
+/* Whether that execution's text is still to come; and its hash, as in a WtLocker. */
+extern bool wt_transaction_wants_text(void);
+extern void wt_transaction_note_text(uint64 text_hash);
+
 /* These bracket a command whose locks no plan shows.  The first returns the second's argument. */
-extern int64 wt_transaction_command_begins(void);
-extern void wt_transaction_command_ended(int64 outer_command);
+extern WtLocker wt_transaction_command_begins(void);
+extern void wt_transaction_command_ended(WtLocker outer_command);
 
 /* Statements may go, or have gone, unseen.  Safe in the timed path. */
 extern void wt_transaction_lose_track(void);
-
-/* For any process; none of this locks. */
-
-/* Returns false if nothing is known of that transaction, as when it has ended. */
-extern bool wt_transaction_copy(int procnumber, LocalTransactionId lxid, WtSharedTransaction *copy);
-
-/*
- * Which statement took a lock that the transaction holds in these modes; or 0.  "row_relid" is for
- * the lock on its id: the table of the row that somebody wants, if that is known.
- */
-extern int64 wt_transaction_locker(const WtSharedTransaction *copy, const LOCKTAG *tag,
-								   LOCKMASK modes, Oid row_relid);
 
 #endif /* WT_HISTORY_TRANSACTION_H */

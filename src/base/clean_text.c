@@ -301,8 +301,8 @@ find_statement(WtStatementText text, WtLexer *lexer)
 	return true;
 }
 
-int
-wt_clean_text(WtStatementText text, char result[WT_MAX_CLEAN_TEXT_BYTES + 1])
+static int
+clean_statement(WtStatementText text, bool is_cut, char *result)
 {
 	Cleaner cleaner = {.output.bytes = result, .previous.kind = WT_TOKEN_END};
 	Output *output = &cleaner.output;
@@ -319,6 +319,7 @@ wt_clean_text(WtStatementText text, char result[WT_MAX_CLEAN_TEXT_BYTES + 1])
 		else if (token.kind == WT_TOKEN_END || !follow_statement(&cleaner, &token))
 		{
 			end_item(current_list(&cleaner), output);
+			output->is_cut |= is_cut && token.kind == WT_TOKEN_END;
 			break;
 		}
 		else
@@ -331,4 +332,16 @@ wt_clean_text(WtStatementText text, char result[WT_MAX_CLEAN_TEXT_BYTES + 1])
 		}
 	}
 	return finish_output(output);
+}
+
+int
+wt_clean_text(WtStatementText text, char result[WT_MAX_CLEAN_TEXT_BYTES + 1])
+{
+	return clean_statement(text, false, result);
+}
+
+int
+wt_clean_text_start(const char *start, bool is_cut, char result[WT_MAX_CLEAN_TEXT_BYTES + 1])
+{
+	return clean_statement((WtStatementText){start}, is_cut, result);
 }

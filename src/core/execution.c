@@ -332,12 +332,12 @@ WT_TRACED bool
 wt_execution_parsed(int64 queryid, WtStatementText text)
 {
 	/* Unless a wait came first, whatever was being prepared will never run. */
-	bool is_new = likely(!wt_tracker.claimed) || wt_execution.phase != WT_PHASE_PREPARING ||
-				  wt_execution.identified;
+	bool is_first = likely(!wt_tracker.claimed);
+	bool is_new = is_first || wt_execution.phase != WT_PHASE_PREPARING || wt_execution.identified;
 
 	if (is_new)
 		begin_execution();
-	if (likely(!wt_tracker.claimed))
+	if (likely(is_first))
 		note_preparing(false);
 	identify(queryid, text, is_new);
 	wt_claim_message();
@@ -347,7 +347,7 @@ wt_execution_parsed(int64 queryid, WtStatementText text)
 	if (unlikely(wt_gate_has(WT_GATE_SAFE_POINT)))
 		wt_execution_reach_safe_point();
 	return unlikely(wt_tracker.in_block) || unlikely(wt_tracker.next_text != NULL) ||
-		   wt_owner.current->transaction_executions != 1;
+		   unlikely(!is_first) || wt_owner.current->transaction_executions != 1;
 }
 
 /*
@@ -747,6 +747,10 @@ wt_execution_set_capturing(bool capturing)
 	if (MyBackendType != B_BACKEND || !wt_tracker.session_ready ||
 		capturing != wt_gate_has(WT_GATE_UNTRACKED))
 		return;
+
+	/* The exit is no part of a statement that has ended. */
+	if (proc_exit_inprogress && wt_execution.phase == WT_PHASE_NONE)
+		leave_statements();
 	(void) wt_boundary_set();
 	WT_TELL_ALL(tracking_changes);
 

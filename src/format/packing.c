@@ -31,15 +31,18 @@ typedef struct BitWriter
 typedef struct BitReader
 {
 	WtBytes input;
-	uint128 pending;
-	int count;
-	bool failed; /* from then on, all bits are zero */
+	uint64 position; /* in bits; past the end, all are zero */
+	bool failed;
 } BitReader;
 
+/* How many bits one load gives at least. */
+#define PEEKED_BITS (64 - (BITS_PER_BYTE - 1))
+
 static inline uint64
-low_bits(uint128 number, int count)
+low_bits(uint64 number, int count)
 {
-	return (uint64) (number & (((uint128) 1 << count) - 1));
+	Assert(count < 64);
+	return number & ((UINT64CONST(1) << count) - 1);
 }
 
 /* Writing */
@@ -138,42 +141,65 @@ wt_packed_counts_put(StringInfo out, const uint64 *counts, size_t ncounts)
 
 /* Reading */
 
-static inline uint64
+static pg_noinline uint64
+load_last_bytes(WtBytes input, size_t offset)
+{
+	uint64 word = 0;
+
+	if (offset < input.length)
+		memcpy(&word, input.data + offset, input.length - offset);
+	return word;
+}
+
+/* trace_format.c refuses to build where this would not be little-endian. */
+static pg_attribute_always_inline uint64
+peek_bits(const BitReader *reader)
+{
+	size_t offset = reader->position / BITS_PER_BYTE;
+	uint64 word;
+
+	if (likely(offset + sizeof(word) <= reader->input.length))
+		memcpy(&word, reader->input.data + offset, sizeof(word));
+	else
+		word = load_last_bytes(reader->input, offset);
+	return word >> reader->position % BITS_PER_BYTE;
+}
+
+static pg_attribute_always_inline uint64
 get_bits(BitReader *reader, int count)
 {
-	uint64 number;
+	uint64 number = low_bits(peek_bits(reader), count);
 
-	for (; reader->count < count; reader->count += BITS_PER_BYTE)
-	{
-		reader->failed |= reader->input.length == 0;
-		if (reader->failed)
-			return 0;
-		reader->pending |= (uint128) (uint8) *reader->input.data++ << reader->count;
-		reader->input.length--;
-	}
-	number = low_bits(reader->pending, count);
-	reader->pending >>= count;
-	reader->count -= count;
+	Assert(count <= PEEKED_BITS);
+	reader->position += count;
 	return number;
 }
 
 /* The result is under 2^36. */
-static uint64
+static pg_attribute_always_inline uint64
 get_small(BitReader *reader, int order)
 {
-	int zeros = 0;
+	uint64 start = low_bits(peek_bits(reader), 33);
+	int zeros;
 
-	while (get_bits(reader, 1) == 0)
+	if (unlikely(start == 0))
 	{
-		reader->failed |= ++zeros > 32;
-		if (reader->failed)
-			return 0;
+		reader->failed = true;
+		return 0;
 	}
+	zeros = pg_rightmost_one_pos64(start);
+	reader->position += zeros + 1;
 	return (UINT64CONST(1) << (zeros + order) | get_bits(reader, zeros + order)) -
 		   (UINT64CONST(1) << order);
 }
 
-static uint32
+static bool
+was_well_formed(const BitReader *reader)
+{
+	return !reader->failed && reader->position <= reader->input.length * BITS_PER_BYTE;
+}
+
+static pg_attribute_always_inline uint32
 get_name(BitReader *reader, uint64 least, int order)
 {
 	uint64 name = least + get_small(reader, order);
@@ -182,17 +208,22 @@ get_name(BitReader *reader, uint64 least, int order)
 	return (uint32) name;
 }
 
-static uint64
+static pg_attribute_always_inline uint64
 get_digits(BitReader *reader, uint64 length)
 {
+	uint64 low;
+
 	reader->failed |= length > 64;
 	if (length == 0 || length > 64)
 		return 0;
-	return UINT64CONST(1) << (length - 1) | get_bits(reader, (int) length - 1);
+	if (likely(length <= PEEKED_BITS))
+		return UINT64CONST(1) << (length - 1) | get_bits(reader, (int) length - 1);
+	low = get_bits(reader, 32);
+	return UINT64CONST(1) << (length - 1) | get_bits(reader, (int) length - 33) << 32 | low;
 }
 
 /* The row has the names of the one before. */
-static void
+static pg_attribute_always_inline void
 get_names(BitReader *reader, WtHistoryRow *row)
 {
 	if (get_bits(reader, 1) == 0)
@@ -229,7 +260,7 @@ wt_packed_rows_get(WtBytes input, WtHistoryRow *rows, size_t nrows)
 		reader.failed |= pg_mul_u64_overflow(time, unit_ns, &row.total_ns);
 		rows[i] = row;
 	}
-	return !reader.failed;
+	return was_well_formed(&reader);
 }
 
 bool
@@ -243,5 +274,5 @@ wt_packed_counts_get(WtBytes input, uint64 *counts, size_t ncounts)
 
 		counts[i] = get_digits(&reader, (i > 0 ? wt_bits_in(counts[i - 1]) : 0) + step);
 	}
-	return !reader.failed;
+	return was_well_formed(&reader);
 }

@@ -17,7 +17,7 @@
 #include "base/lock_compat.h"
 #include "history/internal.h"
 #include "history/lock_episodes.h"
-#include "history/transaction.h"
+#include "history/transaction_copy.h"
 
 /* If there are more roots at once, the oldest transactions are followed. */
 #define MAX_EPISODES 100
@@ -30,10 +30,10 @@ typedef struct Episode
 	TimestampTz held_since; /* it can have blocked nobody before this */
 	TimestampTz written_end;
 
-	MemoryContext context; /* of this struct too */
-	WtNames *names;		   /* of the root's who and query */
-	int *blocked_pids;	   /* by the number of the process */
-	int64 statements[WT_TRANSACTION_STATEMENTS];
+	MemoryContext context;		   /* of this struct too */
+	WtNames *names;				   /* of the root's who and query */
+	int *blocked_pids;			   /* by the number of the process */
+	WtTransactionCopy transaction; /* for its statements */
 } Episode;
 
 /* A process's wait, and up to when it has been counted. */
@@ -71,9 +71,11 @@ write_episode(Episode *episode, double *allowance_bytes)
 	queries[0] = wt_draft_query(*wt_names_query(episode->names, stored.root.query), procnumber);
 	for (uint32 i = 0; i < stored.nstatements; i++)
 	{
+		WtLocker statement = episode->transaction.memory.statements[i];
+
 		places[i] = 1 + i;
 		queries[1 + i] =
-			wt_draft_query((WtQuery){episode->leader.dbid, episode->statements[i]}, procnumber);
+			wt_draft_query(wt_transaction_query(&episode->transaction, statement), procnumber);
 	}
 	stored.root.who = stored.root.query = 0;
 	stored.statements = places;
@@ -221,14 +223,14 @@ begin_episode(const WtLockSurvey *survey, const WtLockForest *forest, uint32 roo
 static void
 note_statements(Episode *episode)
 {
-	WtSharedTransaction transaction;
+	WtTransactionCopy transaction;
 
 	if (episode->leader.pid == 0 ||
 		!wt_transaction_copy(episode->leader.leader, episode->leader.lxid, &transaction))
 		return;
-	memcpy(episode->statements, transaction.statements, transaction.nstatements * sizeof(int64));
-	episode->figures.nstatements = transaction.nstatements;
-	episode->figures.lacks_statements = transaction.lacks_statements;
+	episode->transaction = transaction;
+	episode->figures.nstatements = transaction.memory.nstatements;
+	episode->figures.lacks_statements = transaction.memory.lacks_statements;
 }
 
 /*

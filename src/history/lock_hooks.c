@@ -2,8 +2,8 @@
  * lock_hooks.c
  *	  Telling from plans and commands which relations a statement locks.
  *
- * That serves two ends.  The transaction's memory learns which statement took each lock, and the
- * name cache gets each name before anybody can wait for it.  A prepared statement outside a
+ * From both, the transaction's memory learns which statement took each lock.  From commands, the
+ * name cache also gets each name before anybody can wait for it.  A prepared statement outside a
  * block comes by none of this.
  */
 #include "postgres.h"
@@ -11,12 +11,14 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "common/hashfn.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
 #include "base/utility_hook.h"
 #include "core/execution.h"
+#include "history/internal.h"
 #include "history/lock_hooks.h"
 #include "history/name_cache.h"
 #include "history/transaction.h"
@@ -26,15 +28,38 @@ static ProcessUtility_hook_type next_utility;
 
 /* Plans */
 
-void
-wt_lock_hooks_note_plan(const PlannedStmt *plan)
+/*
+ * Statements that have one id, and name the same tables, share a text.  Partitions are left out,
+ * as there could be a text for each.
+ */
+static inline void
+note_text_of_plan(const PlannedStmt *plan, const char *string)
 {
+#if WT_IDS_IGNORE_TABLES
+	uint64 hash = (uint64) plan->queryId;
+
+	if (!wt_transaction_wants_text() || (int64) plan->queryId != wt_execution.queryid)
+		return;
+	foreach_node(RTEPermissionInfo, named, plan->permInfos)
+	{
+		hash = murmurhash64(hash + named->relid);
+	}
+	wt_transaction_note_text(
+		plan->permInfos != NIL ? wt_texts_publish_by_hash(hash, WT_TEXT_OF(string, plan)) : 0);
+#endif
+}
+
+void
+wt_lock_hooks_note_plan(const QueryDesc *query)
+{
+	const PlannedStmt *plan = query->plannedstmt;
 	bool may_insert =
 		plan->hasModifyingCTE || plan->commandType == CMD_INSERT || plan->commandType == CMD_MERGE;
 	ListCell *cell;
 
 	if (wt_gate_has(WT_GATE_UNTRACKED) || !wt_transaction_note_execution())
 		return;
+	note_text_of_plan(plan, query->sourceText);
 	foreach(cell, plan->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
@@ -189,13 +214,27 @@ is_seen_through(const Node *command)
 
 /* Returns whether the command is part of a transaction that is remembered. */
 static bool
-note_command(const Node *command)
+note_command(const Node *command, bool is_top_level)
 {
 	if (wt_gate_has(WT_GATE_UNTRACKED))
 		return false;
-	if (IsA(command, TransactionStmt))
+
+	/* pg_stat_activity would not show what is executed. */
+	if (IsA(command, TransactionStmt) ||
+		(WT_IDS_IGNORE_TABLES && is_top_level && IsA(command, ExecuteStmt)))
 		wt_transaction_remember();
 	return wt_transaction_is_remembered && wt_transaction_note_execution();
+}
+
+/* A command's id goes by the names as they are written, but for those in a query that it holds. */
+static void
+note_text_of_command(const PlannedStmt *plan, const char *string)
+{
+	if (!wt_transaction_wants_text() || IsA(plan->utilityStmt, ExecuteStmt))
+		return;
+	wt_transaction_note_text(UtilityContainsQuery(plan->utilityStmt) != NULL ?
+								 wt_texts_publish_without_id(WT_TEXT_OF(string, plan)) :
+								 0);
 }
 
 static void
@@ -215,9 +254,11 @@ static void
 process_and_note_locks(WT_UTILITY_PARAMS)
 {
 	const Node *command = plan->utilityStmt;
-	bool is_remembered = note_command(command);
-	int64 outer_command;
+	bool is_remembered = note_command(command, context == PROCESS_UTILITY_TOPLEVEL);
+	WtLocker outer_command;
 
+	if (is_remembered && context == PROCESS_UTILITY_TOPLEVEL)
+		note_text_of_command(plan, string);
 	if (is_seen_through(command) || context == PROCESS_UTILITY_SUBCOMMAND)
 	{
 		next_utility(WT_UTILITY_ARGS);

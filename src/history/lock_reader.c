@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "history/internal.h"
 #include "history/lock_reader.h"
 
 #define MAX_EPISODES 200000
@@ -294,8 +295,8 @@ copy_texts(const WtNames *from, WtNames *names)
 	return all_known;
 }
 
-void
-wt_lock_read_texts(const WtRange *range, WtNames *names)
+static void
+read_texts(const WtRange *range, WtNames *names)
 {
 	WtScan *scan = wt_range_scan(range, 0, WT_SCAN_TEXTS);
 	uint32 known = 0;
@@ -310,4 +311,25 @@ wt_lock_read_texts(const WtRange *range, WtNames *names)
 			return;
 	}
 	(void) copy_texts(wt_scan_names(scan), names);
+}
+
+/* A text that is not its id's is stored only with a long wait, or on request. */
+void
+wt_lock_read_texts(WtRange *range, WtNames *names)
+{
+	bool has_asked = false;
+
+	wt_range_open(range, false);
+	read_texts(range, names);
+	for (uint32 i = WT_NO_QUERY + 1; i < wt_names_count_queries(names); i++)
+	{
+		const WtQuery *query = wt_names_query(names, i);
+
+		if (query->text == NULL && query->queryid == 0 && range->problem == NULL)
+			has_asked |= wt_texts_request(query);
+	}
+	if (!has_asked)
+		return;
+	wt_range_open(range, false);
+	read_texts(range, names);
 }

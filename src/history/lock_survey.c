@@ -16,7 +16,7 @@
 #include "history/lock_forest.h"
 #include "history/lock_survey.h"
 #include "history/name_cache.h"
-#include "history/transaction.h"
+#include "history/transaction_copy.h"
 
 #define COPY_TRIES 100
 #define NO_PARTY PG_UINT32_MAX
@@ -229,27 +229,31 @@ blocking_modes(const WtLockMember *holder, const Demand *demand)
 	return modes;
 }
 
+static bool
+waits_since_survey(const WtLockSurvey *survey, const WtLockMember *member)
+{
+	PGPROC *proc = &ProcGlobal->allProcs[member->procnumber];
+	TimestampTz since = (TimestampTz) pg_atomic_read_u64(&proc->waitStart);
+
+	return ((volatile PGPROC *) proc)->waitLock != NULL && since != 0 &&
+		   since <= survey->graph.time;
+}
+
 static uint32
 find_lock_query(WtLockSurvey *survey, const WtCopiedLock *copy, const WtLockMember *member,
 				const WtLockHolder *holder)
 {
-	WtSharedTransaction transaction;
+	WtTransactionCopy transaction;
+	WtLocker locker;
 
-	/* A tuple is held only by a statement that is waiting for its row. */
-	if (copy->tag.locktag_type == LOCKTAG_TUPLE)
-	{
-		const volatile PGPROC *proc = &ProcGlobal->allProcs[member->procnumber];
-		TimestampTz since =
-			(TimestampTz) pg_atomic_read_u64(&ProcGlobal->allProcs[member->procnumber].waitStart);
-		bool still_waits = proc->waitLock != NULL && since != 0 && since <= survey->graph.time;
-
-		return still_waits ? survey->graph.parties[holder->party].query : WT_NO_QUERY;
-	}
 	if (!is_process(member) || !wt_transaction_copy(member->leader, member->lxid, &transaction))
 		return WT_NO_QUERY;
-	return number_of_query(
-		survey, (WtQuery){member->dbid, wt_transaction_locker(&transaction, &copy->tag,
-															  holder->modes, copy->relid)});
+
+	/* A tuple is let go when the wait for its row ends, and another statement may have begun. */
+	if (copy->tag.locktag_type == LOCKTAG_TUPLE && !waits_since_survey(survey, member))
+		return WT_NO_QUERY;
+	locker = wt_transaction_locker(&transaction, &copy->tag, holder->modes, copy->relid);
+	return number_of_query(survey, wt_transaction_query(&transaction, locker));
 }
 
 static const char *

@@ -113,6 +113,9 @@ receive(WtParcelKind kind, char *parcel)
 		case WT_PARCEL_TEXT:
 			wt_texts_receive(parcel);
 			break;
+		case WT_PARCEL_TEXT_REQUEST:
+			wt_texts_serve_request(parcel);
+			break;
 		case WT_PARCEL_SLOW:
 			wt_slow_receive(parcel, recorder.start.ns);
 			break;

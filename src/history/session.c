@@ -11,6 +11,7 @@
 
 #include "commands/dbcommands.h"
 #include "common/ip.h"
+#include "mb/pg_wchar.h"
 #include "storage/shmem.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -188,6 +189,7 @@ connected(void)
 	name_client(&MyBEEntry->st_clientaddr, connection.client_addr);
 
 	my_session->connection = connection;
+	my_session->encoding = GetDatabaseEncoding();
 	my_session->activity = MyBEEntry;
 	if (MyBackendType == B_BACKEND)
 		copy_name(my_session->applications[0].name, application_name);

@@ -14,6 +14,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "base/clean_text.h"
 #include "base/compat.h"
@@ -71,7 +72,7 @@ static size_t kept_bytes;
 static bool
 find_fingerprint(TextKey key, uint32 *fingerprint, volatile uint32 **place)
 {
-	uint64 hash = hash_combine64(key.queryid ^ key.text_hash, key.dbid);
+	uint64 hash = hash_combine64(key.queryid - key.text_hash, key.dbid);
 	volatile uint32 *set = shared->fingerprints[hash % FINGERPRINT_SETS];
 
 	*fingerprint = (uint32) (hash >> 32) | 1;
@@ -119,17 +120,37 @@ send_text(TextParcel *parcel, int length)
 		set_known(parcel->key, true);
 }
 
-void
-wt_texts_publish(int64 queryid, WtStatementText text)
+static void
+publish(TextKey key, WtStatementText text)
 {
 	TextParcel parcel;
 
-	parcel.key = (TextKey){MyDatabaseId, queryid, 0};
-	if (queryid != 0 && text.string != NULL && wt_parcel_is_wanted() && !is_known(parcel.key))
+	parcel.key = key;
+	if (text.string != NULL && wt_parcel_is_wanted() && !is_known(key))
 		send_text(&parcel, wt_clean_text(text, parcel.text));
 }
 
-/* This comes only before a sleep, so the text is sent in any case: nobody can ask for it later. */
+void
+wt_texts_publish(int64 queryid, WtStatementText text)
+{
+	if (queryid != 0)
+		publish((TextKey){MyDatabaseId, queryid, 0}, text);
+}
+
+uint64
+wt_texts_publish_by_hash(uint64 hash, WtStatementText text)
+{
+	publish((TextKey){MyDatabaseId, 0, hash | 1}, text);
+	return hash | 1;
+}
+
+uint64
+wt_texts_hash(const char *clean_text, int length)
+{
+	return hash_bytes_extended((const unsigned char *) clean_text, length, 0) | 1;
+}
+
+/* This is seldom, so the text is sent in any case: nobody can ask for it later. */
 uint64
 wt_texts_publish_without_id(WtStatementText text)
 {
@@ -138,10 +159,19 @@ wt_texts_publish_without_id(WtStatementText text)
 
 	if (length == 0)
 		return 0;
-	parcel.key = (TextKey){MyDatabaseId, 0,
-						   hash_bytes_extended((const unsigned char *) parcel.text, length, 0) | 1};
-	send_text(&parcel, length);
+	parcel.key = (TextKey){MyDatabaseId, 0, wt_texts_hash(parcel.text, length)};
+	if (wt_parcel_is_wanted())
+		send_text(&parcel, length);
 	return parcel.key.text_hash;
+}
+
+bool
+wt_texts_request(const WtQuery *query)
+{
+	TextKey key = {query->dbid, query->queryid, query->text_hash};
+
+	return wt_parcel_is_wanted() &&
+		   wt_parcel_send(WT_PARCEL_TEXT_REQUEST, &(WtParcelPart){&key, sizeof(key)}, 1);
 }
 
 bool
@@ -208,6 +238,25 @@ wt_texts_receive(const char *parcel)
 	entry->text = MemoryContextStrdup(context, sent->text);
 	entry->encoding = sent->encoding;
 	kept_bytes += GetMemoryChunkSpace(entry->text);
+}
+
+/* A file has only the texts that its records refer to. */
+void
+wt_texts_serve_request(const char *parcel)
+{
+	const TextKey *key = (const TextKey *) parcel;
+	const KeptText *entry = hash_search(kept, key, HASH_FIND, NULL);
+	uint32 query;
+
+	if (entry == NULL || entry->text == NULL)
+		return;
+	query = wt_draft_query(
+		(WtQuery){(Oid) key->dbid, key->queryid, key->text_hash, entry->text, entry->encoding}, 0);
+	(void) wt_draft_add_incident(&(WtIncident){.kind = WT_INCIDENT_TEXT,
+											   .time = GetCurrentTimestamp(),
+											   .nqueries = 1,
+											   .queries = &query,
+											   .body = ""});
 }
 
 void

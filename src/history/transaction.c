@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "access/xact.h"
 #include "storage/shmem.h"
 
@@ -19,7 +18,6 @@
 #include "history/transaction.h"
 
 #define INDEX_BITS 8
-#define COPY_TRIES 100
 
 /*
  * Each command searches all the process's locks, so bulk DDL would take quadratic time.  Locks on
@@ -31,13 +29,18 @@ StaticAssertDecl(WT_TRANSACTION_TOUCHES < 1 << INDEX_BITS, "a search must reach 
 
 WT_USUAL_DATA bool wt_transaction_is_remembered = false;
 
-static WtSharedTransaction *transactions;
+WtSharedTransaction *wt_transactions;
 
 /* The owner's. */
 static struct
 {
 	WtSharedTransaction *shared; /* NULL until a transaction is first remembered */
-	uint64 execution;			 /* the number of the latest that is among the statements */
+
+	/* The latest execution that was noted. */
+	uint64 execution; /* its number */
+	WtLocker statement;
+	bool is_listed;		/* among this transaction's statements */
+	uint32 first_touch; /* no earlier one is its */
 
 	/*
 	 * Finds touches, by open addressing.  A place is in use only if the touch that it names
@@ -46,14 +49,6 @@ static struct
 	 */
 	uint8 index[1 << INDEX_BITS];
 } own;
-
-static inline bool
-locks_rows(LOCKMODE mode)
-{
-	return mode == RowShareLock || mode == RowExclusiveLock;
-}
-
-/* The owner */
 
 static void
 on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
@@ -65,8 +60,9 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 	wt_change_begin(&memory->changecount);
 	while (memory->ntouches > 0 && memory->touches[memory->ntouches - 1].subtransaction >= id)
 		memory->ntouches--;
-	memory->command = 0;
+	memory->command = (WtLocker){0};
 	wt_change_end(&memory->changecount);
+	own.first_touch = Min(own.first_touch, memory->ntouches);
 }
 
 void
@@ -86,7 +82,7 @@ wt_transaction_remember(void)
 	if (unlikely(memory == NULL))
 	{
 		RegisterSubXactCallback(on_subtransaction, NULL);
-		memory = own.shared = &transactions[MyProcNumber];
+		memory = own.shared = &wt_transactions[MyProcNumber];
 	}
 	else if (memory->lxid == lxid)
 		return;
@@ -96,9 +92,11 @@ wt_transaction_remember(void)
 	memory->lxid = lxid;
 	memory->is_whole = wt_owner.current->transaction_executions <= 1;
 	memory->lacks_statements = memory->lacks_touches = false;
-	memory->command = 0;
+	memory->command = (WtLocker){0};
 	memory->nstatements = memory->ntouches = 0;
 	wt_change_end(&memory->changecount);
+	own.is_listed = false;
+	own.first_touch = 0;
 }
 
 bool
@@ -117,14 +115,23 @@ wt_transaction_note_execution(void)
 			return false;
 	}
 
-	if (memory->nstatements > 0 && own.execution == wt_execution.number)
-		memory->statements[memory->nstatements - 1] = wt_execution.queryid;
+	if (own.execution != wt_execution.number)
+	{
+		own.execution = wt_execution.number;
+		own.statement.text_hash = WT_IDS_IGNORE_TABLES ? WT_TEXT_TO_COME : 0;
+		own.is_listed = false;
+		own.first_touch = memory->ntouches;
+	}
+	own.statement.queryid = wt_execution.queryid;
+
+	if (own.is_listed)
+		memory->statements[memory->nstatements - 1].queryid = wt_execution.queryid;
 	else if (memory->nstatements == WT_TRANSACTION_STATEMENTS)
 		memory->lacks_statements = true;
 	else
 	{
-		own.execution = wt_execution.number;
-		memory->statements[memory->nstatements] = wt_execution.queryid;
+		own.is_listed = true;
+		memory->statements[memory->nstatements] = own.statement;
 
 		/* Pairs with wt_transaction_copy(). */
 		pg_write_barrier();
@@ -133,9 +140,30 @@ wt_transaction_note_execution(void)
 	return true;
 }
 
+bool
+wt_transaction_wants_text(void)
+{
+	return own.statement.text_hash == WT_TEXT_TO_COME && own.statement.queryid != 0;
+}
+
+/* Functions that the planner has called can have locked relations already. */
+void
+wt_transaction_note_text(uint64 text_hash)
+{
+	WtSharedTransaction *memory = own.shared;
+
+	wt_change_begin(&memory->changecount);
+	for (uint32 i = own.first_touch; i < memory->ntouches; i++)
+		memory->touches[i].locker.text_hash = text_hash;
+	if (own.is_listed)
+		memory->statements[memory->nstatements - 1].text_hash = text_hash;
+	wt_change_end(&memory->changecount);
+	own.statement.text_hash = text_hash;
+}
+
 /* Only a statement that is known to have run can be the second to lock rows. */
 static inline void
-add_touch(Oid relid, LOCKMODE mode, int64 queryid, bool may_be_second)
+add_touch(Oid relid, LOCKMODE mode, WtLocker locker, bool may_be_second)
 {
 	WtSharedTransaction *memory = own.shared;
 	uint8 place = (relid + mode) * 0x9E3779B1U >> (32 - INDEX_BITS);
@@ -149,7 +177,7 @@ add_touch(Oid relid, LOCKMODE mode, int64 queryid, bool may_be_second)
 			break;
 		if (touch->relid != relid || touch->mode != mode)
 			continue;
-		if (!may_be_second || touch->is_second || touch->queryid == queryid)
+		if (!may_be_second || touch->is_second || wt_lockers_are_equal(touch->locker, locker))
 			return;
 		is_second = true;
 	}
@@ -161,7 +189,7 @@ add_touch(Oid relid, LOCKMODE mode, int64 queryid, bool may_be_second)
 		return;
 	own.index[place] = memory->ntouches;
 	memory->touches[memory->ntouches] =
-		(WtTouch){queryid, relid, GetCurrentSubTransactionId(), mode, is_second, place};
+		(WtTouch){locker, relid, GetCurrentSubTransactionId(), mode, is_second, place};
 
 	/* Pairs with wt_transaction_copy(). */
 	pg_write_barrier();
@@ -171,15 +199,15 @@ add_touch(Oid relid, LOCKMODE mode, int64 queryid, bool may_be_second)
 void
 wt_transaction_note_touch(Oid relid, LOCKMODE mode)
 {
-	add_touch(relid, mode, wt_execution.queryid, locks_rows(mode) || !OidIsValid(relid));
+	add_touch(relid, mode, own.statement, wt_mode_locks_rows(mode) || !OidIsValid(relid));
 }
 
 static void
-add_held(Oid relid, LOCKMASK modes, int64 queryid)
+add_held(Oid relid, LOCKMASK modes, WtLocker locker)
 {
 	for (LOCKMODE mode = AccessShareLock; modes >> mode != 0; mode++)
 		if (modes & LOCKBIT_ON(mode))
-			add_touch(relid, mode, queryid, false);
+			add_touch(relid, mode, locker, false);
 }
 
 /*
@@ -187,7 +215,7 @@ add_held(Oid relid, LOCKMASK modes, int64 queryid)
  * move locks out of the fast path but never into it, so in this order none is missed.
  */
 static void
-add_all_held(int64 queryid)
+add_all_held(WtLocker locker)
 {
 	int searched = 0;
 
@@ -195,7 +223,7 @@ add_all_held(int64 queryid)
 		return;
 	LWLockAcquire(&MyProc->fpInfoLock, LW_SHARED);
 	for (int slot = 0; slot < WT_FAST_PATH_SLOTS; slot++)
-		add_held(MyProc->fpRelId[slot], wt_fast_path_modes(MyProc, slot), queryid);
+		add_held(MyProc->fpRelId[slot], wt_fast_path_modes(MyProc, slot), locker);
 	LWLockRelease(&MyProc->fpInfoLock);
 
 	for (int i = 0; i < NUM_LOCK_PARTITIONS && !own.shared->lacks_touches; i++)
@@ -216,28 +244,28 @@ add_all_held(int64 queryid)
 				break;
 			}
 			if (tag->locktag_type == LOCKTAG_RELATION)
-				add_held(tag->locktag_field2, held->holdMask, queryid);
+				add_held(tag->locktag_field2, held->holdMask, locker);
 		}
 		LWLockRelease(LockHashPartitionLockByIndex(i));
 	}
 }
 
-int64
+WtLocker
 wt_transaction_command_begins(void)
 {
-	int64 outer_command = own.shared->command;
+	WtLocker outer_command = own.shared->command;
 
 	add_all_held(outer_command);
 
 	/* A reader that sees the command must see which locks are not its own. */
 	wt_change_begin(&own.shared->changecount);
-	own.shared->command = wt_execution.queryid;
+	own.shared->command = own.statement;
 	wt_change_end(&own.shared->changecount);
 	return outer_command;
 }
 
 void
-wt_transaction_command_ended(int64 outer_command)
+wt_transaction_command_ended(WtLocker outer_command)
 {
 	add_all_held(own.shared->command);
 	wt_change_begin(&own.shared->changecount);
@@ -255,111 +283,6 @@ wt_transaction_lose_track(void)
 		own.shared->is_whole = false;
 }
 
-/* Readers */
-
-/* A transaction of one execution is as one in which that is a running command. */
-static bool
-copy_only_execution(const volatile WtSharedSlot *slot, WtSharedTransaction *copy)
-{
-	uint64 word = slot->statement;
-	int64 queryid;
-
-	pg_read_barrier();
-	queryid = slot->statements[WT_STATEMENT_INDEX(word)].queryid;
-	*copy = (WtSharedTransaction){.is_whole = true, .command = queryid, .nstatements = 1};
-	copy->statements[0] = queryid;
-	pg_read_barrier();
-	return queryid != 0 && slot->current.transaction_executions == 1 && slot->statement == word;
-}
-
-static bool
-copy_memory(const WtSharedTransaction *memory, WtSharedTransaction *copy)
-{
-	for (int i = 0; i < COPY_TRIES; i++)
-	{
-		uint32 before = wt_copy_begin(&memory->changecount);
-
-		memcpy(copy, memory, offsetof(WtSharedTransaction, statements));
-		pg_read_barrier();
-		memcpy(copy->statements, memory->statements, copy->nstatements * sizeof(int64));
-		memcpy(copy->touches, memory->touches, copy->ntouches * sizeof(WtTouch));
-		if (wt_copy_end(&memory->changecount, before))
-			return true;
-	}
-	return false;
-}
-
-bool
-wt_transaction_copy(int procnumber, LocalTransactionId lxid, WtSharedTransaction *copy)
-{
-	const volatile PGPROC *proc = &ProcGlobal->allProcs[procnumber];
-	const volatile WtSharedSlot *slot = &wt_slots->slots[procnumber];
-	bool is_known;
-
-	if (!LocalTransactionIdIsValid(lxid) || wt_slot_owner(slot) != proc->pid)
-		return false;
-	is_known = copy_only_execution(slot, copy) ||
-			   (copy_memory(&transactions[procnumber], copy) && copy->pid == proc->pid &&
-				copy->lxid == lxid && copy->is_whole);
-	pg_read_barrier();
-	return is_known && wt_proc_lxid(proc) == lxid;
-}
-
-static int64
-relation_locker(const WtSharedTransaction *copy, Oid relid, LOCKMASK modes)
-{
-	for (const WtTouch *touch = copy->touches; touch < copy->touches + copy->ntouches; touch++)
-		if (touch->relid == relid && (modes & LOCKBIT_ON(touch->mode)))
-			return touch->queryid;
-	return copy->lacks_touches ? 0 : copy->command;
-}
-
-static bool
-may_have_locked_row(const WtTouch *touch, Oid relid)
-{
-	if (!OidIsValid(touch->relid))
-		return touch->mode == WT_TOUCH_ANY_TABLE || relid < FirstNormalObjectId;
-	return locks_rows(touch->mode) && (touch->relid == relid || !OidIsValid(relid));
-}
-
-/*
- * A touch without a statement is a lock that no plan showed, such as one on an index.  It comes
- * with a touch of a table, unless it is on the row's own.
- */
-static int64
-row_locker(const WtSharedTransaction *copy, Oid relid)
-{
-	int64 locker = 0;
-
-	if (copy->lacks_touches)
-		return 0;
-	for (const WtTouch *touch = copy->touches; touch < copy->touches + copy->ntouches; touch++)
-	{
-		if (!may_have_locked_row(touch, relid) || (touch->queryid == 0 && touch->relid != relid))
-			continue;
-		if (touch->queryid == 0 || (locker != 0 && locker != touch->queryid))
-			return 0;
-		locker = touch->queryid;
-	}
-	return locker;
-}
-
-int64
-wt_transaction_locker(const WtSharedTransaction *copy, const LOCKTAG *tag, LOCKMASK modes,
-					  Oid row_relid)
-{
-	bool has_one_execution = copy->pid == 0;
-
-	/* The session can have held such a lock since before the transaction. */
-	if (tag->locktag_type == LOCKTAG_ADVISORY || tag->locktag_type == LOCKTAG_USERLOCK)
-		return 0;
-	if (has_one_execution)
-		return copy->command;
-	if (tag->locktag_type == LOCKTAG_RELATION)
-		return relation_locker(copy, tag->locktag_field2, modes);
-	return tag->locktag_type == LOCKTAG_TRANSACTION ? row_locker(copy, row_relid) : 0;
-}
-
 static Size
 transactions_size(void)
 {
@@ -369,9 +292,9 @@ transactions_size(void)
 static void
 start_transactions(void *memory)
 {
-	transactions = memory;
+	wt_transactions = memory;
 	for (int i = 0; i < wt_slot_count(); i++)
-		memset(&transactions[i], 0, offsetof(WtSharedTransaction, statements));
+		memset(&wt_transactions[i], 0, offsetof(WtSharedTransaction, statements));
 }
 
 void

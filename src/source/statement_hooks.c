@@ -115,7 +115,7 @@ after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 static void
 note_plan_and_start(QueryDesc *query, int flags)
 {
-	wt_lock_hooks_note_plan(query->plannedstmt);
+	wt_lock_hooks_note_plan(query);
 	next_start(query, flags);
 }
 

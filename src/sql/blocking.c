@@ -161,7 +161,6 @@ read_present(WtRange *range, TimestampTz *at)
 	if (wt_names_count_queries(survey->names) > 1)
 	{
 		range->since = survey->statements_since - USECS_PER_SEC;
-		wt_range_open(range, false);
 		wt_lock_read_texts(range, survey->names);
 		if (range->problem != NULL)
 			ereport(NOTICE, errmsg("the texts of statements may be missing: %s", range->problem),

@@ -109,9 +109,12 @@ Datum
 wait_timing_history_info_1_1(PG_FUNCTION_ARGS)
 {
 	WtRange range = open_whole_range(fcinfo);
-	WtCoverage coverage = wt_coverage_read(&range, 0);
+	WtCoverage coverage = {0};
 	WtOutput output;
 
+	/* A directory that cannot be read has no extent, and this view is to say why. */
+	if (!TIMESTAMP_NOT_FINITE(range.extent.first_time) || range.problem == NULL)
+		coverage = wt_coverage_read(&range, 0);
 	wt_output_begin(&output, fcinfo);
 	put_time_if_any(&output, range.extent.first_time);
 	put_time_if_any(&output, range.extent.first_fine_time);

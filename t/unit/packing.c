@@ -16,7 +16,7 @@ static uint64
 random_number(int max_bits)
 {
 	int bits = (int) random_between(0, max_bits);
-	uint64 greatest = low_bits(PG_UINT64_MAX, bits);
+	uint64 greatest = bits < 64 ? low_bits(PG_UINT64_MAX, bits) : PG_UINT64_MAX;
 	uint64 choices[] = {greatest, greatest - greatest / 2, random_between(0, greatest)};
 
 	return choices[below(lengthof(choices))];

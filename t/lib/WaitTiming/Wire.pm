@@ -216,11 +216,18 @@ sub ask
 	return wantarray ? @columns : $columns[0];
 }
 
+# Returns once the backend has exited: PostgreSQL leaves it to the kernel to close the socket.
 sub quit
 {
 	my ($self) = @_;
+	my $socket = $self->_queue('X', '')->flush->{socket};
 
-	return $self->_queue('X', '')->flush->{socket}->close;
+	do
+	{
+		IO::Select->new($socket)->can_read($PostgreSQL::Test::Utils::timeout_default)
+		  or croak 'timed out waiting for the backend to exit';
+	} while sysread $socket, my $unread, 65536;
+	return $socket->close;
 }
 
 1;
