@@ -67,7 +67,7 @@ endif
 TRACED_OBJS = src/trace/markers.o src/trace/usual_wait.o
 $(filter src/core/% src/source/%,$(OBJS)) $(TRACED_OBJS) bench/skeleton.so: \
 	override CFLAGS += -fomit-frame-pointer --param=builtin-expect-probability=99
-$(TRACED_OBJS) src/core/execution.o src/source/statement_hooks.o: \
+$(TRACED_OBJS) src/core/execution.o src/source/commit_hook.o src/source/statement_hooks.o: \
 	override CFLAGS += -fno-tree-slp-vectorize
 
 $(TEST_MODULES) $(BENCH_MODULES): %.so: %.c

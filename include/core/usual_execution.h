@@ -127,7 +127,7 @@ wt_execution_close(void)
 
 /* Whether an execution could begin with nothing else to be done, but to tell these listeners. */
 static pg_attribute_always_inline bool
-wt_execution_may_begin_usually(uint32 listeners)
+wt_execution_can_open_usual(uint32 listeners)
 {
 	return likely((wt_owner.gate & ~listeners) == WT_GATE_BETWEEN) &&
 		   likely(wt_owner_is_settled()) && likely(wt_execution.phase == WT_PHASE_NONE) &&
@@ -146,7 +146,7 @@ wt_is_in_unnamed_portal(const QueryDesc *query)
 static pg_attribute_always_inline bool
 wt_execution_begin_usually(int64 queryid)
 {
-	if (!wt_execution_may_begin_usually(0) || !wt_book_is_current(queryid))
+	if (!wt_execution_can_open_usual(0) || !wt_book_is_current(queryid))
 		return false;
 	wt_execution_open();
 	wt_execution.queryid = queryid;
@@ -156,7 +156,7 @@ wt_execution_begin_usually(int64 queryid)
 
 /* The gate has only bits that were set for this execution, which has run. */
 static pg_attribute_always_inline void
-wt_execution_end_usually(void)
+wt_execution_close_usual(void)
 {
 	wt_owner.gate = WT_GATE_BETWEEN;
 	wt_execution.phase = WT_PHASE_RETURNED;
@@ -227,7 +227,14 @@ wt_execution_start_usually(const QueryDesc *query)
 	return true;
 }
 
-/* The commit of either kind.  That of a simple query leaves all to the end of its message. */
+static pg_attribute_always_inline void
+wt_count_commit(void)
+{
+	wt_owner.current->commits++;
+	wt_owner.current->transaction_executions = 0;
+}
+
+/* The commit of either kind.  That of a simple query leaves the rest to the end of its message. */
 static pg_attribute_always_inline bool
 wt_execution_commit_usually(void)
 {
@@ -240,11 +247,13 @@ wt_execution_commit_usually(void)
 			unlikely(wt_execution.portal != NULL))
 			return false;
 		WT_OWN_WAY();
+		wt_count_commit();
 		return true;
 	}
 	if (unlikely(wt_owner.gate != (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)))
 		return false;
-	wt_execution_end_usually();
+	wt_count_commit();
+	wt_execution_close_usual();
 	return true;
 }
 

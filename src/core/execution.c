@@ -398,7 +398,7 @@ start_any_query(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 WT_TRACED void
 wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_type next)
 {
-	if (!wt_execution_may_begin_usually(WT_GATE_LISTENERS) || !wt_is_in_unnamed_portal(query))
+	if (!wt_execution_can_open_usual(WT_GATE_LISTENERS) || !wt_is_in_unnamed_portal(query))
 	{
 		start_any_query(query, flags, next);
 		return;
@@ -600,7 +600,7 @@ end_message(void *arg)
 		end_any_message();
 		return;
 	}
-	wt_execution_end_usually();
+	wt_execution_close_usual();
 	wt_tracker.claimed = wt_tracker.end_awaited = wt_tracker.joining = false;
 }
 

@@ -132,11 +132,11 @@ wt_source_init(void)
 							 "wraps the executable's imports.",
 							 &source_setting, SETTING_AUTO, source_options, PGC_POSTMASTER, 0, NULL,
 							 NULL, NULL);
-	install_source();
-
 	DefineCustomEnumVariable("wait_timing.capture", "Sets what is recorded about waits.", NULL,
 							 &capture_setting, WT_CAPTURE_STATS, capture_options, PGC_SUSET, 0,
 							 check_capture, assign_capture, NULL);
+	install_source();
+	assign_capture(capture_setting, NULL);
 }
 
 bool

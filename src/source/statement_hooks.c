@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
 #include "access/xact.h"
 #include "commands/prepare.h"
 #include "executor/executor.h"
@@ -20,9 +19,8 @@
 #include "base/utility_hook.h"
 #include "core/usual_execution.h"
 #include "history/lock_hooks.h"
-#include "history/sheet_notes.h"
 #include "history/transaction.h"
-#include "source/background_hooks.h"
+#include "source/commit_hook.h"
 #include "source/source.h"
 
 /* But for the first, these are the standard function if there was no earlier hook. */
@@ -214,63 +212,12 @@ report_utility(const PlannedStmt *plan, const char *string)
 static void
 process_utility(WT_UTILITY_PARAMS)
 {
+	/* Even while capture is off, a command's commit must bring the names of relations up to date. */
+	if (!IsA(plan->utilityStmt, TransactionStmt))
+		wt_commit_hook_install();
 	if (context == PROCESS_UTILITY_TOPLEVEL)
 		report_utility(plan, string);
 	next_utility(WT_UTILITY_ARGS);
-}
-
-/* Autovacuum runs queries only within its own work, for the expressions of indexes. */
-static WT_COLD void
-on_connection(void)
-{
-	wt_execution_connected();
-	if (OidIsValid(MyDatabaseId) && MyBackendType != B_BACKEND &&
-		MyBackendType != B_AUTOVAC_WORKER && !IsParallelWorker())
-		wt_background_hooks_install();
-}
-
-/* A process's first commits all come here, up to the first after its connection was set up. */
-static WT_COLD void
-before_commit(void)
-{
-	if (IsInitProcessingMode())
-		on_connection();
-	else
-		wt_sheet_publish_names();
-}
-
-static WT_HOT pg_noinline void
-on_other_event(XactEvent event)
-{
-	if (event == XACT_EVENT_PRE_COMMIT)
-		before_commit();
-	wt_owner.current->rollbacks += event == XACT_EVENT_ABORT;
-	if (event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-		wt_execution_transaction_ended();
-}
-
-/* With one test, so that a call which needs nothing but counting takes no branch. */
-static pg_attribute_always_inline bool
-event_needs_work(XactEvent event)
-{
-	uint32 seldom = 1U << XACT_EVENT_PRE_COMMIT | wt_gate_has(WT_GATE_OFF) << XACT_EVENT_COMMIT;
-
-	return ((~seldom >> event | wt_sheet_wants_commit) & 1) != 0;
-}
-
-static WT_USUAL void
-on_transaction(XactEvent event, void *arg)
-{
-	uint32 commits = event == XACT_EVENT_COMMIT;
-
-	wt_owner.current->commits += commits;
-	wt_owner.current->transaction_executions *= !commits;
-	if (!WT_SECOND_WAY(event_needs_work(event)))
-		return;
-	if (unlikely(!commits))
-		on_other_event(event);
-	else if (!wt_execution_commit_usually())
-		wt_execution_transaction_ended();
 }
 
 /* PostgreSQL sets is_superuser at each change of role, also if another extension asks for that. */
@@ -297,7 +244,11 @@ complete_hooks(void)
 void
 wt_statement_hooks_install(bool with_queryids)
 {
-	static const WtListener listener = {.hooks_needed = complete_hooks};
+	static const WtListener listener = {
+		.hooks_needed = complete_hooks,
+		.tracking_changes = wt_commit_hook_tracking_changes,
+		.safe_point = wt_commit_hook_follow_capture,
+	};
 	struct config_bool *is_superuser = WT_SETTING_AS(bool, wt_find_setting("is_superuser"));
 
 	if (with_queryids)
@@ -312,7 +263,7 @@ wt_statement_hooks_install(bool with_queryids)
 	ProcessUtility_hook = process_utility;
 	next_assign_is_superuser = is_superuser->assign_hook;
 	is_superuser->assign_hook = assign_is_superuser;
-	RegisterXactCallback(on_transaction, NULL);
+	wt_commit_hook_install();
 
 	wt_listener_register(WT_LISTENER_SOURCE, &listener);
 	if (!wt_source_starts_off())
