@@ -5,6 +5,7 @@ use warnings;
 
 use Test::More;
 use WaitTiming             qw(:all);
+use WaitTiming::History    qw(between_marks);
 use WaitTiming::Statements qw(start_with_sleep);
 use WaitTiming::Wire;
 
@@ -102,6 +103,40 @@ subtest 'a trace begins in the middle of a portal' => sub {
 	$wire->execute(0, 'p')->sync->flush->await;
 	is(sql($observer, "SELECT count(*) FROM wait_timing_trace($pid) WHERE kind = 'statement_start'"),
 		1, 'it has the rest, though that never waits');
+	$wire->quit;
+};
+
+for my $start ('wait_timing_trace_start(%d)', "wait_timing_trace_start_all('1 min')",
+	"wait_timing_trace_start_matching('1 min', application_name => 'quick')")
+{
+	my $wire = WaitTiming::Wire->new($node, application_name => 'quick');
+	my $pid = $wire->pid;
+
+	$wire->parse('s', 'SELECT 1')->bind_to('s')->execute->sync->flush->await;
+	poll_sql($observer, "SELECT wait_event = 'ClientRead' FROM pg_stat_activity WHERE pid = $pid");
+	sql($observer, 'SELECT ' . $start =~ s/%d/$pid/r);
+	$wire->bind_to('s')->execute->sync->bind_to('s')->execute->sync->flush->await->await;
+	is(sql($observer, "SELECT count(*) FROM wait_timing_trace($pid) WHERE kind = 'statement_end'"),
+		2, "$start has the next statements, which never wait, and their commits end them");
+	sql($observer, 'SELECT wait_timing_trace_stop_all()');
+	$wire->quit;
+}
+
+subtest 'capture goes on and off between commits' => sub {
+	my $wire = WaitTiming::Wire->new($node);
+	my $set = sub { $wire->run("SELECT set_config('wait_timing.capture', '$_[0]', false)")->sync->flush->await };
+	my $range = between_marks($observer, sub {
+		for (1 .. 3)
+		{
+			$wire->ask('SELECT 1') for 1 .. 5;
+			$set->('stats');
+			$wire->run('SELECT 1')->sync->flush->await for 1 .. 7;
+			$set->('off');
+		}
+	});
+
+	is(sql($observer, "SELECT sum(commits) FROM wait_timing_history_system($range)"),
+		3 * 8, 'history has those while it is on');
 	$wire->quit;
 };
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
 
+from .gate import WARM_UP_READS
 from .server import QUIET, ROOT, BenchError, Server, Session, Settings, configuration, postmaster_of
 
 LEVELS = ("off", "stats", "trace")
@@ -52,7 +53,7 @@ def go_round_the_ring(session: Session) -> None:
     Sessions that are not traced do the same, so as to differ in nothing else.
     """
     for _ in range(10):
-        session.run("SELECT micro_reads('server', 2000), pg_sleep(0.001)")
+        session.run("SELECT micro_reads('server', %s), pg_sleep(0.001)", WARM_UP_READS // 10)
 
 
 class Member:

@@ -10,6 +10,9 @@ from .workloads import CLIENTS, Load
 PEER = "pg_wait_sampling"
 PEER_ASLEEP_MS = 3_600_000
 
+# Of each session of a fleet.
+WARM_UP_READS = 20_000
+
 
 class GateError(BenchError):
     def __init__(self, reason: str) -> None:
@@ -73,11 +76,15 @@ class Gate:
         self.before = self.counters()
 
     def check_the_past(self, least_waits: float) -> None:
-        """After enter(), on a server that has had this variant ever since it started."""
+        """After enter(), on a server that has had this variant ever since it started.
+
+        The reads with which sessions warm up come on top of the least waits.
+        """
         if self.variant.level is None:
             return
         waits = (self.before.waits if self.load.workload.reconnects
                  else sum(self.before.waits_by_client.values()))
+        least_waits += WARM_UP_READS * (self.load.clients + self.load.workload.reconnects)
         least, most = (0, 0) if self.variant.level == "off" else (least_waits, math.inf)
         if not least <= waits <= most:
             raise GateError(f"{waits} waits had been counted under {self.variant.level}")

@@ -20,7 +20,7 @@ import psycopg2
 from . import tables
 from .client import on_one_cpu
 from .fleet import LEVELS, NOT_LOADED, SKELETON, Fleet, Member, Role
-from .gate import GateError, SkeletonGate
+from .gate import WARM_UP_READS, GateError, SkeletonGate
 from .paired import compare
 from .server import BenchError, Server, Session, poll
 
@@ -90,11 +90,12 @@ def time_restart(members: Sequence[Member], order: random.Random) -> list[Round]
         until = time.monotonic() + SECONDS_A_RESTART
         while time.monotonic() < until:
             rounds.append(time_round(members, order))
+    timed = len(rounds) * READS
     for member, session, earlier in zip(members, sessions, before):
         check_level(member, session, counted_waits(member, session, "DataFileRead") - earlier,
-                    len(rounds) * READS)
+                    timed)
         if member.role.name == SKELETON and SkeletonGate(
-                [session], member.role.other_libraries[0]).leave(0) < len(rounds) * READS:
+                [session], member.role.other_libraries[0]).leave(0) < WARM_UP_READS + timed:
             raise GateError("the skeleton did not count every read")
     return rounds
 

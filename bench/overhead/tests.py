@@ -180,8 +180,8 @@ class SideBySide(unittest.TestCase):
             off.enter()
             stats.enter()
             self.assertRaisesRegex(GateError, "counted under off", off.check_the_past, 0)
-            stats.check_the_past(20_000)
-            self.assertRaisesRegex(GateError, "counted under stats", stats.check_the_past, 40_000)
+            stats.check_the_past(1)
+            self.assertRaisesRegex(GateError, "counted under stats", stats.check_the_past, 1000)
             self.assertEqual(members[1].worker(), members[1].monitor.value(
                 "SELECT trace_worker_pid FROM wait_timing_info"))
 

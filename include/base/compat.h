@@ -37,6 +37,12 @@
 #include "utils/queryjumble.h"
 #endif
 
+#if PG_VERSION_NUM >= 190000
+#define WtSysCacheId SysCacheIdentifier
+#else
+#define WtSysCacheId int
+#endif
+
 /* 16 renamed what identifies a relation's files. */
 #if PG_VERSION_NUM >= 160000
 #define WT_BUFFER_TAG_DATABASE(tag) ((tag)->dbOid)

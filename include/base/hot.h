@@ -11,7 +11,7 @@
 
 /*
  * The first is for the few functions of a prepared SELECT at the defaults.  The next two are for
- * those that a trace, or a simple query, adds to them.  Each set is under a page long.
+ * those that a trace or any other statement, and a simple query, add to them.
  */
 #define WT_USUAL __attribute__((hot, section("wt_usual")))
 #define WT_TRACED __attribute__((hot, section("wt_traced")))

@@ -57,6 +57,9 @@ extern void wt_owner_set_capture(WtCapture capture);
 extern WT_COLD void wt_owner_catch_up(void);
 extern void wt_owner_check_clock(void);
 
+/* Have poked processes whose capture is off look at the requests, by their next transaction. */
+extern void wt_owner_alert_all(void);
+
 static inline void
 wt_gate_set(uint32 bits, bool set)
 {

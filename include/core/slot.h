@@ -145,7 +145,7 @@ typedef struct WtSharedCurrent
 	uint64 running_ns;
 	bool in_execution;
 
-	/* Since its connection was set up, whether or not capture was on. */
+	/* Since its connection was set up, while capture was on. */
 	uint64 commits;
 	uint64 rollbacks;
 

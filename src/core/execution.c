@@ -120,15 +120,21 @@ find_arrival(void)
 }
 
 static pg_attribute_always_inline void
+open_execution(void)
+{
+	wt_execution_open();
+	if (likely(wt_gate_has(WT_GATE_LISTENERS)) && unlikely(!wt_boundary_follows_idle_wait()))
+		find_arrival();
+}
+
+static pg_attribute_always_inline void
 begin_execution(void)
 {
 	if (unlikely(wt_execution.phase != WT_PHASE_NONE))
 		end_execution(wt_boundary_ns());
 	if (unlikely(wt_watch_version() != wt_watch.version))
 		wt_listeners[WT_LISTENER_SLOW].execution_begins();
-	wt_execution_open();
-	if (likely(wt_gate_has(WT_GATE_LISTENERS)) && unlikely(!wt_boundary_follows_idle_wait()))
-		find_arrival();
+	open_execution();
 }
 
 WT_COLD void
@@ -403,9 +409,7 @@ wt_execution_executor_starts(QueryDesc *query, int flags, ExecutorStart_hook_typ
 		start_any_query(query, flags, next);
 		return;
 	}
-	wt_execution_open();
-	if (likely(wt_gate_has(WT_GATE_LISTENERS)) && unlikely(!wt_boundary_follows_idle_wait()))
-		find_arrival();
+	open_execution();
 	identify((int64) query->plannedstmt->queryId, WT_TEXT_OF(query->sourceText, query->plannedstmt),
 			 true);
 	wt_execution_set_ready(query);

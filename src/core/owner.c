@@ -14,6 +14,9 @@
 
 #include "postmaster/postmaster.h"
 #include "storage/ipc.h"
+#include "storage/sinval.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
 
 #include "core/execution.h"
 #include "core/internal.h"
@@ -237,6 +240,23 @@ wt_owner_catch_up(void)
 	wt_busy_end(false);
 }
 
+/*
+ * Every process reads the queue of invalidations as it starts a transaction or takes a lock.
+ * PostgreSQL has no callback of its own on this cache, and at worst reloads one access method.
+ */
+void
+wt_owner_alert_all(void)
+{
+	SendSharedInvalidMessages(&(SharedInvalidationMessage){.cc = {.id = AMNAME}}, 1);
+}
+
+static void
+hear_alert(Datum arg, WtSysCacheId cache, uint32 hash)
+{
+	if (wt_owner.slot != NULL && wt_gate_has(WT_GATE_OFF) && wt_owner_is_poked())
+		wt_owner_catch_up();
+}
+
 void
 wt_owner_set_capture(WtCapture capture)
 {
@@ -267,6 +287,7 @@ wt_owner_init(void)
 {
 	wt_owner.main_thread = wt_thread_pointer();
 	start_process();
+	CacheRegisterSyscacheCallback(AMNAME, hear_alert, 0);
 	if (pthread_atfork(NULL, NULL, start_process) != 0)
 		ereport(FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 }

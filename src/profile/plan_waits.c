@@ -424,6 +424,7 @@ install_hook(void)
 {
 	if (next_start != NULL)
 		return;
+	wt_owner_need_hooks();
 	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = start_executor;
 }

@@ -75,6 +75,12 @@ begin_client_read(void)
 		   wt_wait_begin_usual_client_read();
 }
 
+static pg_attribute_always_inline int
+untimed_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
+{
+	return (int) wt_as_from_libc(wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout));
+}
+
 static WT_TRACED pg_noinline int
 traced_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
 {
@@ -89,7 +95,7 @@ direct_epoll_wait(int epoll_fd, struct epoll_event *events, int max_events, int 
 	long result;
 
 	if (WT_SECOND_WAY(wt_gate_has(WT_GATE_OF_IDLE_WAITS)))
-		return is_off() ? (int) wt_as_from_libc(wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout)) :
+		return is_off() ? untimed_epoll_wait(epoll_fd, events, max_events, timeout) :
 						  traced_epoll_wait(epoll_fd, events, max_events, timeout);
 	if (!wt_wait_gate_is_open(WT_GATE_OF_IDLE_WAITS))
 		return traced_epoll_wait(epoll_fd, events, max_events, timeout);
@@ -105,7 +111,7 @@ static WT_USUAL int
 epoll_wait_if_woken(int epoll_fd, struct epoll_event *events, int max_events, int timeout)
 {
 	if (likely(is_off()))
-		return (int) wt_as_from_libc(wt_kernel_epoll_wait(epoll_fd, events, max_events, timeout));
+		return untimed_epoll_wait(epoll_fd, events, max_events, timeout);
 	return direct_epoll_wait(epoll_fd, events, max_events, timeout);
 }
 

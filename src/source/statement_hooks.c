@@ -4,6 +4,9 @@
  *
  * Each hook tells the tracker and then passes the call on as its last act, so that
  * no frame of ours is live while a statement runs, and errors need no catching.
+ *
+ * If the server starts with capture off, a process has only ProcessUtility's hook until it needs
+ * the others.  wt_owner_alert_all() tells it of a trace in time.
  */
 #include "postgres.h"
 
@@ -126,7 +129,7 @@ start_remembered(QueryDesc *query, int flags)
 		wt_execution_executor_starts(query, flags, note_plan_and_start);
 }
 
-static WT_USUAL pg_noinline void
+static WT_USUAL void
 start_executor(QueryDesc *query, int flags)
 {
 	if (unlikely(wt_transaction_is_remembered))
@@ -145,16 +148,6 @@ start_executor(QueryDesc *query, int flags)
 		next_start(query, flags);
 	else
 		wt_execution_executor_starts(query, flags, next_start);
-}
-
-/* This stands in for start_executor() until the hooks are needed.  Its straight way is "off". */
-static WT_USUAL void
-start_executor_if_woken(QueryDesc *query, int flags)
-{
-	if (likely(wt_gate_is_shut(WT_GATE_OFF)))
-		next_start(query, flags);
-	else
-		start_executor(query, flags);
 }
 
 static WT_USUAL void
@@ -179,7 +172,7 @@ follow_block(const TransactionStmt *statement)
 	{
 		case TRANS_STMT_BEGIN:
 		case TRANS_STMT_START:
-			/* A portal can now outlast a Sync, and its Execute be the first that a trace sees. */
+			/* Statements now come without a new transaction, at whose start a trace is seen. */
 			wt_owner_need_hooks();
 			wt_execution_set_in_block(true);
 			return false;
@@ -212,7 +205,8 @@ report_utility(const PlannedStmt *plan, const char *string)
 static void
 process_utility(WT_UTILITY_PARAMS)
 {
-	/* Even while capture is off, a command's commit must bring the names of relations up to date. */
+	/* Even while capture is off, a command's commit must bring the names of relations up to date.
+	 */
 	if (!IsA(plan->utilityStmt, TransactionStmt))
 		wt_commit_hook_install();
 	if (context == PROCESS_UTILITY_TOPLEVEL)
@@ -229,16 +223,17 @@ assign_is_superuser(bool is_superuser, void *extra)
 		next_assign_is_superuser(is_superuser, extra);
 }
 
-/* Another extension's hook may have come on top of the stand-in, which then stays. */
 static void
 complete_hooks(void)
 {
-	if (next_run != NULL)
+	if (next_start != NULL)
 		return;
+	previous_parse_hook = post_parse_analyze_hook;
+	post_parse_analyze_hook = after_parse;
+	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_executor;
 	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
 	ExecutorRun_hook = run_executor;
-	if (ExecutorStart_hook == start_executor_if_woken)
-		ExecutorStart_hook = start_executor;
 }
 
 void
@@ -255,10 +250,6 @@ wt_statement_hooks_install(bool with_queryids)
 		EnableQueryId();
 
 	wt_lock_hooks_install();
-	previous_parse_hook = post_parse_analyze_hook;
-	post_parse_analyze_hook = after_parse;
-	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = start_executor_if_woken;
 	next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
 	next_assign_is_superuser = is_superuser->assign_hook;

@@ -152,6 +152,8 @@ request_one(WtRequest request)
 	LWLockRelease(wt_trace_lock);
 	if (procnumber >= 0 && request.until_ns == 0)
 		wt_control_wake_idle(procnumber);
+	else if (procnumber >= 0)
+		wt_owner_alert_all();
 	return procnumber >= 0;
 }
 
@@ -177,6 +179,7 @@ wt_control_start_all(uint64 until_ns, WtTraceOptions options)
 													.options = options});
 	wt_slot_poke_all();
 	LWLockRelease(wt_trace_lock);
+	wt_owner_alert_all();
 }
 
 /* The one with this filter, else an unused one, else the one that ran out first; or NULL. */
@@ -217,6 +220,7 @@ wt_control_start_matching(const WtIdentityFilter *filter, uint64 until_ns, WtTra
 		wt_slot_poke_all();
 	}
 	LWLockRelease(wt_trace_lock);
+	wt_owner_alert_all();
 	return place != NULL;
 }
 
