@@ -5,7 +5,8 @@ use warnings;
 use PostgreSQL::Test::RecursiveCopy;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use WaitTiming qw(:all);
+use WaitTiming        qw(:all);
+use WaitTiming::Waits qw(create_wait_functions);
 
 my $node = start_node('locks', 'max_connections = 30', 'max_prepared_transactions = 2',
 	'log_min_messages = debug1');
@@ -249,6 +250,27 @@ subtest 'statements on different tables that share a query id' => sub {
 		  if $way eq 'in a block';
 		$_->quit for $gate, $root, $waiter;
 	}
+};
+
+subtest 'the worker does not queue for the lock manager' => sub {
+	my ($root, $waiter, $jammer, $watcher) = map { session($node) } 1 .. 4;
+	my $flag = $node->basedir . '/jammed';
+	my $is_jammed = "SELECT wait_event = 'PgSleep' FROM pg_stat_get_activity(@{[ $jammer->pid ]})";
+	my $marks = "SELECT wait_timing_mark('before') < wait_timing_mark('after')";
+
+	create_wait_functions($jammer);
+	$root->query('BEGIN; LOCK u');
+	block($waiter, 'TABLE u');
+	poll_sql($node, episode($root->pid, 'sessions_blocked'), 1);
+
+	# Once its caches are warm, the watcher needs no lock that is not on the fast path.
+	$watcher->query("$is_jammed; $marks") for 1 .. 2;
+	append_to_file($flag, '');
+	$jammer->start("SELECT test_hold_lock_manager('$flag')");
+	poll_sql($watcher, $is_jammed);
+	is($watcher->query($marks), 't', 'it goes on recording while that is jammed');
+	unlink $flag or die "could not remove $flag: $!";
+	$_->quit for $jammer, $root, $waiter, $watcher;
 };
 
 subtest 'a prepared transaction' => sub {

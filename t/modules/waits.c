@@ -20,6 +20,7 @@
 #include "postmaster/bgworker.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
+#include "storage/lock.h"
 #include "storage/lwlock.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -34,6 +35,7 @@ PG_FUNCTION_INFO_V1(test_instant_waits);
 PG_FUNCTION_INFO_V1(test_reads);
 PG_FUNCTION_INFO_V1(test_exact_wait);
 PG_FUNCTION_INFO_V1(test_hold_lwlock);
+PG_FUNCTION_INFO_V1(test_hold_lock_manager);
 PG_FUNCTION_INFO_V1(test_new_tranche);
 PG_FUNCTION_INFO_V1(test_new_custom_event);
 PG_FUNCTION_INFO_V1(test_start_worker);
@@ -185,6 +187,21 @@ test_hold_lwlock(PG_FUNCTION_ARGS)
 	while (access(path, F_OK) == 0)
 		sleep_in(WAIT_EVENT_PG_SLEEP, 10L * SHORT_SLEEP_US);
 	LWLockRelease(TablespaceCreateLock);
+	PG_RETURN_VOID();
+}
+
+/* The same with all partitions of the lock manager. */
+Datum
+test_hold_lock_manager(PG_FUNCTION_ARGS)
+{
+	const char *path = text_to_cstring(PG_GETARG_TEXT_PP(0));
+
+	for (int i = 0; i < NUM_LOCK_PARTITIONS; i++)
+		LWLockAcquire(LockHashPartitionLockByIndex(i), LW_EXCLUSIVE);
+	while (access(path, F_OK) == 0)
+		sleep_in(WAIT_EVENT_PG_SLEEP, 10L * SHORT_SLEEP_US);
+	for (int i = 0; i < NUM_LOCK_PARTITIONS; i++)
+		LWLockRelease(LockHashPartitionLockByIndex(i));
 	PG_RETURN_VOID();
 }
 

@@ -37,6 +37,7 @@ sub create_wait_functions
 		"test_sleep_in_child($EVENT_ARGUMENT) RETURNS void",
 		'test_reads(count integer, at bigint DEFAULT 0) RETURNS integer',
 		'test_hold_lwlock(path text) RETURNS void',
+		'test_hold_lock_manager(path text) RETURNS void',
 		'test_new_tranche(name text) RETURNS integer',
 		'test_new_custom_event(name text, injection boolean DEFAULT false) RETURNS integer',
 		'test_start_worker(library text, in_transaction boolean) RETURNS integer');
