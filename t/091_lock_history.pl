@@ -7,6 +7,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use WaitTiming        qw(:all);
 use WaitTiming::Waits qw(create_wait_functions);
+use WaitTiming::Wire;
 
 my $node = start_node('locks', 'max_connections = 30', 'max_prepared_transactions = 2',
 	'log_min_messages = debug1');
@@ -217,6 +218,9 @@ subtest 'statements on different tables that share a query id' => sub {
 		'in a cursor' => [ 'BEGIN', 'DECLARE c CURSOR FOR SELECT id FROM %s t' ],
 		'under EXPLAIN' => [ 'BEGIN', 'EXPLAIN SELECT id FROM %s t' ],
 		'through a function that the planner calls' => [ 'BEGIN', 'SELECT id FROM %s t WHERE id = first_id()' ],
+		'in a subquery that the planner removes' =>
+		  [ 'BEGIN', 'SELECT id FROM ids WHERE true OR EXISTS (SELECT FROM %s)' ],
+		'with a rule that notifies' => [ 'BEGIN', 'DELETE FROM %s WHERE id < id' ],
 		'alone' => ['SELECT id FROM %s t, pg_advisory_xact_lock(?)'],
 		'last of a string' => ['BEGIN\; COMMIT\; SELECT -id FROM %s t, pg_advisory_xact_lock(?)'],
 		'by EXECUTE' => [ 'PREPARE p AS SELECT +id FROM %s t, pg_advisory_xact_lock(?)', 'EXECUTE p' ]);
@@ -224,13 +228,15 @@ subtest 'statements on different tables that share a query id' => sub {
 	sql($node, <<~'SQL');
 		CREATE SCHEMA east; CREATE SCHEMA west;
 		CREATE TABLE east.stock AS SELECT 1 AS id; CREATE TABLE west.stock AS SELECT 1 AS id; CREATE TABLE ids (id int);
+		CREATE RULE tell AS ON DELETE TO east.stock DO ALSO NOTIFY changed;
+		CREATE RULE tell AS ON DELETE TO west.stock DO ALSO NOTIFY changed;
 		CREATE FUNCTION first_id() RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN (SELECT 1 + count(*) FROM ids); END'
 		SQL
 	for my $way (sort keys %ways)
 	{
 		my ($root, $gate, $waiter) = map { session($node) } 1 .. 3;
 		my $on = sub { my ($table) = @_; map { s/%s/$table/r =~ s/[?]/7/r } @{ $ways{$way} } };
-		my $wanted = $way =~ /function/ ? 'ids' : 'west.stock';
+		my $wanted = $way =~ /planner/ ? 'ids' : 'west.stock';
 		my ($text) = map { s/.*; //r =~ s/^PREPARE p AS //r =~ s/%s/west.stock/r } grep { /%s/ } @{ $ways{$way} };
 		my $shown = "regexp_replace(lock_query, '^PREPARE p AS ', '')";
 		my @statements = $on->('west.stock');
@@ -248,6 +254,49 @@ subtest 'statements on different tables that share a query id' => sub {
 		}
 		is(sql($node, episode($root->pid, 'lock_query, xact_queries[2]')), "$text|$text", 'and in its episode')
 		  if $way eq 'in a block';
+		$_->quit for $gate, $root, $waiter;
+	}
+};
+
+subtest 'what pg_stat_activity shows is not taken on trust' => sub {
+	my $waits = 'FROM west.stock, pg_advisory_xact_lock(7)';
+	my $update = sub { "UPDATE $_[0].stock t SET id = 1" };
+	my @cases = (
+		[
+			'a Bind of what PREPARE made in a string', qr/^(PREPARE p AS SELECT .*)?$/,
+			sub { $_[0]->ask("TABLE u; PREPARE p AS SELECT 2 $waits"); $_[0]->bind_to('p')->execute->sync->flush }
+		],
+		[
+			'a Bind that follows in a pipeline', qr/^(UPDATE west.*)?$/,
+			sub {
+				$_[0]->parse($_, $update->($_)) for qw(east west);
+				$_[0]->sync->flush->await->bind_to('west')->execute->bind_to('east')->await_without_sync;
+			}
+		],
+		[
+			'a string that only its own session can read', qr/ESCAPE [?][.]{3}$/,
+			sub {
+				$_[0]->ask('SET standard_conforming_strings = off');
+				$_[0]->query("SELECT $waits WHERE id = 1 OR 'a' LIKE id::text ESCAPE '\\' secret ' || id")->flush;
+			}
+		],
+		[
+			'a prepared statement has its text', qr/^SELECT id [+] id FROM west/,
+			sub { $_[0]->parse('s', "SELECT id + id $waits")->sync->flush->await->bind_to('s')->execute->sync->flush }
+		]);
+
+	for my $case (@cases)
+	{
+		my ($name, $pattern, $start) = @$case;
+		my ($gate, $waiter) = map { session($node) } 1 .. 2;
+		my $root = WaitTiming::Wire->new($node);
+		my $pid = $root->pid;
+
+		$gate->query('BEGIN; SELECT pg_advisory_xact_lock(7)');
+		$start->($root);
+		poll_sql($node, "SELECT wait_event = 'advisory' OR backend_xid IS NOT NULL FROM pg_stat_activity WHERE pid = $pid");
+		block($waiter, 'BEGIN; LOCK west.stock');
+		like(sql($node, "SELECT lock_query FROM wait_timing_blocking() WHERE pid = $pid"), $pattern, $name);
 		$_->quit for $gate, $root, $waiter;
 	}
 };

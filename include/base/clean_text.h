@@ -28,8 +28,8 @@
  */
 extern int wt_clean_text(WtStatementText text, char result[WT_MAX_CLEAN_TEXT_BYTES + 1]);
 
-/* The same for a string that may have been cut already. */
-extern int wt_clean_text_start(const char *start, bool is_cut,
-							   char result[WT_MAX_CLEAN_TEXT_BYTES + 1]);
+/* The same for a copy of another process's text, which may have been cut.  This may change it. */
+extern int wt_clean_reported_text(char *reported, int encoding, bool is_cut,
+								  char result[WT_MAX_CLEAN_TEXT_BYTES + 1]);
 
 #endif /* WT_BASE_CLEAN_TEXT_H */

@@ -145,9 +145,10 @@ typedef struct WtSharedCurrent
 	uint64 running_ns;
 	bool in_execution;
 
-	/* Since its connection was set up, while capture was on. */
-	uint64 commits;
-	uint64 rollbacks;
+	uint64 commits; /* since its connection was set up, while capture was on */
+
+	/* PostgreSQL's stamp of the message that began the latest run, but for a usual simple query. */
+	TimestampTz run_stamp;
 
 	/* How many executions its open transaction has had; see transaction.h. */
 	uint32 transaction_executions;
@@ -166,6 +167,8 @@ typedef struct WtSharedCurrent
 	WtLongest longest_before;
 
 	uint64 paused_ns; /* when its last call returned, if another may follow; else zero */
+
+	uint64 rollbacks; /* as the commits, but seldom, and so off the cache lines of the usual path */
 } WtSharedCurrent;
 
 typedef struct pg_attribute_aligned(64) WtSharedSlot

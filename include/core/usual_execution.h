@@ -32,7 +32,6 @@ typedef struct WtTracker
 
 	/* Of the execution. */
 	const char *next_text; /* the statement after it in a simple query, or NULL */
-	TimestampTz run_stamp; /* of the Execute message, while its run is unwatched */
 
 	/*
 	 * While it is being prepared: which portal would go on with it.  That has the same
@@ -186,7 +185,7 @@ wt_execution_run_usually(const QueryDesc *query, uint64 count, uint32 listeners)
 		unlikely(ActivePortal->name[0] != '\0') || unlikely(wt_tracker.in_block) ||
 		unlikely(wt_tracker.pipelines) || unlikely(wt_reported_stamp() == 0))
 		return false;
-	wt_tracker.run_stamp = wt_reported_stamp();
+	wt_owner.current->run_stamp = wt_reported_stamp();
 	wt_execution.query = query;
 	wt_gate_set(WT_GATE_UNWATCHED, true);
 	return true;

@@ -37,7 +37,7 @@ typedef struct WtQuery
 {
 	Oid dbid;
 	int64 queryid;	  /* 0 if it had none yet, or needs a text of its own, */
-	uint64 text_hash; /* and then this stands for its text; otherwise 0 */
+	uint64 text_hash; /* and then this is of its text; otherwise 0 */
 	const char *text; /* without constants or comments; NULL if it is not known */
 	int encoding;	  /* of the text: its database's, as a pg_enc */
 } WtQuery;

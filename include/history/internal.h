@@ -49,6 +49,9 @@ typedef struct WtSharedSession
 	int pid;		   /* zero after the last generation */
 	bool is_connected; /* "connection" is filled in */
 	bool has_sheet;	   /* see sheet.h */
+
+	/* A Bind of what PREPARE has made would report its whole string, with earlier statements. */
+	bool has_prepared_in_string;
 	uint32 napplications;
 	uint32 ntext_hashes;
 	WtConnection connection;
@@ -67,6 +70,7 @@ typedef struct WtSharedSession
 extern WtSharedSession *wt_sessions;
 
 extern void wt_session_init(void);
+extern void wt_session_note_prepare(WtStatementText text);
 
 /* tally.c */
 
@@ -204,11 +208,11 @@ extern uint32 wt_parcel_take_losses(void);
 extern void wt_texts_init(void);
 
 /*
- * Safe in the timed path.  Those with a result return the odd hash under which the text is known:
- * the caller's, which must stand for the text; or else its wt_texts_hash(), and 0 if it is empty.
+ * Safe in the timed path.  The next two publish the text under its wt_texts_hash(), which is odd,
+ * and return that; or 0 if there is no text.
  */
 extern void wt_texts_publish(int64 queryid, WtStatementText text);
-extern uint64 wt_texts_publish_by_hash(uint64 hash, WtStatementText text);
+extern uint64 wt_texts_publish_own(int64 queryid, WtStatementText text);
 extern uint64 wt_texts_publish_without_id(WtStatementText text);
 extern uint64 wt_texts_hash(const char *clean_text, int length);
 extern bool wt_texts_are_asked_for(void); /* of this process, since the last call */

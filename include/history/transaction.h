@@ -95,7 +95,7 @@ extern void wt_transaction_remember(void);
 extern bool wt_transaction_note_execution(void);
 extern void wt_transaction_note_touch(Oid relid, LOCKMODE mode);
 
-/* Whether that execution's text is still to come; and its hash, as in a WtLocker. */
+/* Whether that execution's text is still to come; and its hash, once it has come. */
 extern bool wt_transaction_wants_text(void);
 extern void wt_transaction_note_text(uint64 text_hash);
 

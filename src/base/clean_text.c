@@ -104,12 +104,13 @@ append_token(Output *output, const WtToken *token)
 }
 
 static int
-finish_output(Output *output)
+finish_output(Output *output, int encoding)
 {
 	if (output->is_cut)
 	{
-		output->length = pg_mbcliplen(output->bytes, output->length,
-									  WT_MAX_CLEAN_TEXT_BYTES - (int) strlen(ELLIPSIS));
+		int room = Min(output->length, WT_MAX_CLEAN_TEXT_BYTES - (int) strlen(ELLIPSIS));
+
+		output->length = pg_encoding_mbcliplen(encoding, output->bytes, output->length, room);
 		append(output, ELLIPSIS, strlen(ELLIPSIS));
 	}
 	output->bytes[output->length] = '\0';
@@ -302,7 +303,7 @@ find_statement(WtStatementText text, WtLexer *lexer)
 }
 
 static int
-clean_statement(WtStatementText text, bool is_cut, char *result)
+clean_statement(WtStatementText text, int encoding, bool is_cut, char *result)
 {
 	Cleaner cleaner = {.output.bytes = result, .previous.kind = WT_TOKEN_END};
 	Output *output = &cleaner.output;
@@ -319,7 +320,7 @@ clean_statement(WtStatementText text, bool is_cut, char *result)
 		else if (token.kind == WT_TOKEN_END || !follow_statement(&cleaner, &token))
 		{
 			end_item(current_list(&cleaner), output);
-			output->is_cut |= is_cut && token.kind == WT_TOKEN_END;
+			output->is_cut |= is_cut && token.kind == WT_TOKEN_END && output->length > 0;
 			break;
 		}
 		else
@@ -331,17 +332,24 @@ clean_statement(WtStatementText text, bool is_cut, char *result)
 			cleaner.previous = token;
 		}
 	}
-	return finish_output(output);
+	return finish_output(output, encoding);
 }
 
 int
 wt_clean_text(WtStatementText text, char result[WT_MAX_CLEAN_TEXT_BYTES + 1])
 {
-	return clean_statement(text, false, result);
+	return clean_statement(text, GetDatabaseEncoding(), false, result);
 }
 
+/* What follows \' depends on that process's standard_conforming_strings, even after ESCAPE. */
 int
-wt_clean_text_start(const char *start, bool is_cut, char result[WT_MAX_CLEAN_TEXT_BYTES + 1])
+wt_clean_reported_text(char *reported, int encoding, bool is_cut,
+					   char result[WT_MAX_CLEAN_TEXT_BYTES + 1])
 {
-	return clean_statement((WtStatementText){start}, is_cut, result);
+	char *unclear = strstr(reported, "\\'");
+
+	if (unclear != NULL)
+		*unclear = '\0';
+	return clean_statement((WtStatementText){reported}, encoding, is_cut || unclear != NULL,
+						   result);
 }

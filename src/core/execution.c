@@ -239,6 +239,7 @@ static pg_attribute_always_inline void
 set_running(Portal portal, bool commits)
 {
 	watch_run(portal);
+	wt_owner.current->run_stamp = wt_reported_stamp();
 	WT_TELL_LISTENING(execution_runs, &wt_execution);
 	if (likely(return_matters() && !portal->visible && !commits && !wt_tracker.drop_awaited))
 	{
@@ -288,9 +289,9 @@ return_unwatched(void)
 	wt_execution.phase = WT_PHASE_RETURNED;
 	wt_execution.portal = NULL;
 	wt_execution.ready_query = NULL;
-	if (ActivePortal != NULL && ActivePortal->creation_time > wt_tracker.run_stamp)
+	if (ActivePortal != NULL && ActivePortal->creation_time > wt_owner.current->run_stamp)
 		stamp = ActivePortal->creation_time;
-	wt_tracker.pipelines = stamp != wt_tracker.run_stamp;
+	wt_tracker.pipelines = stamp != wt_owner.current->run_stamp;
 	if (wt_tracker.pipelines)
 		next_ns = reading_at(stamp);
 	else if (debug_query_string != NULL)

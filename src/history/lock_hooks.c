@@ -11,7 +11,6 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "common/hashfn.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
@@ -28,25 +27,16 @@ static ProcessUtility_hook_type next_utility;
 
 /* Plans */
 
-/*
- * Statements that have one id, and name the same tables, share a text.  Partitions are left out,
- * as there could be a text for each.
- */
 static inline void
-note_text_of_plan(const PlannedStmt *plan, const char *string)
+note_text(const PlannedStmt *plan, const char *string)
 {
-#if WT_IDS_IGNORE_TABLES
-	uint64 hash = (uint64) plan->queryId;
+	uint64 hash;
 
-	if (!wt_transaction_wants_text() || (int64) plan->queryId != wt_execution.queryid)
+	if (!WT_IDS_IGNORE_TABLES || !wt_transaction_wants_text() || string == NULL)
 		return;
-	foreach_node(RTEPermissionInfo, named, plan->permInfos)
-	{
-		hash = murmurhash64(hash + named->relid);
-	}
-	wt_transaction_note_text(
-		plan->permInfos != NIL ? wt_texts_publish_by_hash(hash, WT_TEXT_OF(string, plan)) : 0);
-#endif
+	hash = wt_texts_publish_own(wt_execution.queryid, WT_TEXT_OF(string, plan));
+	if (hash != 0)
+		wt_transaction_note_text(hash);
 }
 
 void
@@ -59,7 +49,8 @@ wt_lock_hooks_note_plan(const QueryDesc *query)
 
 	if (wt_gate_has(WT_GATE_UNTRACKED) || !wt_transaction_note_execution())
 		return;
-	note_text_of_plan(plan, query->sourceText);
+	if ((int64) plan->queryId == wt_execution.queryid)
+		note_text(plan, query->sourceText);
 	foreach(cell, plan->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
@@ -226,17 +217,6 @@ note_command(const Node *command, bool is_top_level)
 	return wt_transaction_is_remembered && wt_transaction_note_execution();
 }
 
-/* A command's id goes by the names as they are written, but for those in a query that it holds. */
-static void
-note_text_of_command(const PlannedStmt *plan, const char *string)
-{
-	if (!wt_transaction_wants_text() || IsA(plan->utilityStmt, ExecuteStmt))
-		return;
-	wt_transaction_note_text(UtilityContainsQuery(plan->utilityStmt) != NULL ?
-								 wt_texts_publish_without_id(WT_TEXT_OF(string, plan)) :
-								 0);
-}
-
 static void
 note_writes(const Node *command)
 {
@@ -257,13 +237,17 @@ process_and_note_locks(WT_UTILITY_PARAMS)
 	bool is_remembered = note_command(command, context == PROCESS_UTILITY_TOPLEVEL);
 	WtLocker outer_command;
 
-	if (is_remembered && context == PROCESS_UTILITY_TOPLEVEL)
-		note_text_of_command(plan, string);
+	/* A rule's NOTIFY sets no tag, and EXECUTE has the text of what it runs. */
+	if (is_remembered && context == PROCESS_UTILITY_TOPLEVEL && plan->canSetTag &&
+		!IsA(command, ExecuteStmt))
+		note_text(plan, string);
 	if (is_seen_through(command) || context == PROCESS_UTILITY_SUBCOMMAND)
 	{
 		next_utility(WT_UTILITY_ARGS);
 		return;
 	}
+	if (IsA(command, PrepareStmt))
+		wt_session_note_prepare(WT_TEXT_OF(string, plan));
 	follow_renaming(command);
 	if (!wt_gate_has(WT_GATE_OFF))
 		add_names_of(command);

@@ -126,7 +126,7 @@ process_began(const WtSharedSlot *slot)
 	my_session->is_connected = slot->leader_procnumber >= 0;
 	my_session->napplications = 1;
 	my_session->ntext_hashes = 0;
-	my_session->has_sheet = false;
+	my_session->has_sheet = my_session->has_prepared_in_string = false;
 	my_session->activity = my_session->status = NULL;
 	my_session->applications[0] = (WtApplication){0};
 	if (slot->leader_procnumber >= 0)
@@ -238,6 +238,13 @@ assign_application(const char *name, void *extra)
 }
 
 /* Texts */
+
+void
+wt_session_note_prepare(WtStatementText text)
+{
+	if (my_session != NULL && text.location > 0 && memchr(text.string, ';', text.location) != NULL)
+		my_session->has_prepared_in_string = true;
+}
 
 /* Nothing tells which of several statements a background process has got to. */
 static bool

@@ -12,6 +12,7 @@
 #include "common/hashfn.h"
 #include "lib/ilist.h"
 #include "mb/pg_wchar.h"
+#include "port/pg_crc32c.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -28,6 +29,8 @@
 #define FINGERPRINT_SETS 8192
 #define FINGERPRINTS_PER_SET 8
 
+#define CLEANED_TEXTS 256
+
 #define ASK_AGAIN_NS (10 * WT_NS_PER_SECOND)
 
 typedef struct TextKey
@@ -43,6 +46,13 @@ typedef struct TextParcel
 	int encoding;
 	char text[WT_MAX_CLEAN_TEXT_BYTES + 1]; /* only as much is sent as is used */
 } TextParcel;
+
+/* Hashes of one text, as it was sent and as it is kept. */
+typedef struct CleanedText
+{
+	uint64 raw;
+	uint64 clean;
+} CleanedText;
 
 typedef struct KeptText
 {
@@ -72,7 +82,7 @@ static size_t kept_bytes;
 static bool
 find_fingerprint(TextKey key, uint32 *fingerprint, volatile uint32 **place)
 {
-	uint64 hash = hash_combine64(key.queryid - key.text_hash, key.dbid);
+	uint64 hash = hash_combine64(key.queryid ^ key.text_hash, key.dbid);
 	volatile uint32 *set = shared->fingerprints[hash % FINGERPRINT_SETS];
 
 	*fingerprint = (uint32) (hash >> 32) | 1;
@@ -120,28 +130,14 @@ send_text(TextParcel *parcel, int length)
 		set_known(parcel->key, true);
 }
 
-static void
-publish(TextKey key, WtStatementText text)
-{
-	TextParcel parcel;
-
-	parcel.key = key;
-	if (text.string != NULL && wt_parcel_is_wanted() && !is_known(key))
-		send_text(&parcel, wt_clean_text(text, parcel.text));
-}
-
 void
 wt_texts_publish(int64 queryid, WtStatementText text)
 {
-	if (queryid != 0)
-		publish((TextKey){MyDatabaseId, queryid, 0}, text);
-}
+	TextParcel parcel;
 
-uint64
-wt_texts_publish_by_hash(uint64 hash, WtStatementText text)
-{
-	publish((TextKey){MyDatabaseId, 0, hash | 1}, text);
-	return hash | 1;
+	parcel.key = (TextKey){MyDatabaseId, queryid, 0};
+	if (queryid != 0 && text.string != NULL && wt_parcel_is_wanted() && !is_known(parcel.key))
+		send_text(&parcel, wt_clean_text(text, parcel.text));
 }
 
 uint64
@@ -150,9 +146,8 @@ wt_texts_hash(const char *clean_text, int length)
 	return hash_bytes_extended((const unsigned char *) clean_text, length, 0) | 1;
 }
 
-/* This is seldom, so the text is sent in any case: nobody can ask for it later. */
-uint64
-wt_texts_publish_without_id(WtStatementText text)
+static uint64
+publish_by_hash(WtStatementText text, bool even_if_known)
 {
 	TextParcel parcel;
 	int length = text.string != NULL ? wt_clean_text(text, parcel.text) : 0;
@@ -160,9 +155,38 @@ wt_texts_publish_without_id(WtStatementText text)
 	if (length == 0)
 		return 0;
 	parcel.key = (TextKey){MyDatabaseId, 0, wt_texts_hash(parcel.text, length)};
-	if (wt_parcel_is_wanted())
+	if (even_if_known || !is_known(parcel.key))
 		send_text(&parcel, length);
 	return parcel.key.text_hash;
+}
+
+/* This comes only before a sleep, so the text is sent in any case: nobody can ask for it later. */
+uint64
+wt_texts_publish_without_id(WtStatementText text)
+{
+	return publish_by_hash(text, true);
+}
+
+/* A prepared statement comes with the same bytes each time, and need not be cleaned again. */
+uint64
+wt_texts_publish_own(int64 queryid, WtStatementText text)
+{
+	static CleanedText cleaned[CLEANED_TEXTS];
+	CleanedText *known;
+	const char *start = text.string + Max(text.location, 0);
+	int limit = text.location >= 0 && text.length > 0 ? text.length : PG_INT32_MAX;
+	pg_crc32c crc;
+	uint64 raw;
+
+	if (!wt_parcel_is_wanted())
+		return 0;
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, start, strnlen(start, Min(limit, 2 * WT_MAX_CLEANED_INPUT_BYTES)));
+	raw = (uint64) queryid + crc;
+	known = &cleaned[raw % CLEANED_TEXTS];
+	if (known->raw != raw || !is_known((TextKey){MyDatabaseId, 0, known->clean}))
+		*known = (CleanedText){raw, publish_by_hash(text, false)};
+	return known->clean;
 }
 
 bool

@@ -49,44 +49,55 @@ copy_current(const volatile WtSharedSlot *slot, int64 *queryid)
 	return *queryid != 0 && slot->current.transaction_executions == 1 && slot->statement == word;
 }
 
-/* The text that the process reports, if that is of its current statement; or NULL. */
+/*
+ * The text that the process reports, if that is of its only execution; or NULL.  A later Bind,
+ * which no hook may see, would report its own.
+ */
 static char *
-copy_activity(const volatile PgBackendStatus *status, int64 queryid)
+copy_activity(const volatile PgBackendStatus *status, const volatile WtSharedSlot *slot,
+			  int64 queryid)
 {
 	const volatile uint32 *changecount = (const volatile uint32 *) &status->st_changecount;
 	char *text = palloc(pgstat_track_activity_query_size);
+	bool is_whole = false;
+	bool is_current = false;
+	int64 later_queryid;
 
-	for (int i = 0; i < COPY_TRIES; i++)
+	for (int i = 0; i < COPY_TRIES && !is_whole; i++)
 	{
 		uint32 before = wt_copy_begin(changecount);
-		bool is_current = (int64) status->st_query_id == queryid;
+		TimestampTz stamp = status->st_activity_start_timestamp;
 
+		is_current = (int64) status->st_query_id == queryid &&
+					 (stamp == status->st_xact_start_timestamp || stamp == slot->current.run_stamp);
 		strlcpy(text, status->st_activity_raw, pgstat_track_activity_query_size);
-		if (!wt_copy_end(changecount, before))
-			continue;
-		if (is_current)
-			return text;
-		break;
+		is_whole = wt_copy_end(changecount, before);
 	}
+	if (is_whole && is_current && copy_current(slot, &later_queryid))
+		return text;
 	pfree(text);
 	return NULL;
 }
 
-/* A string of several statements is remembered, so this one has a single statement. */
+/* The client's string of several statements is remembered, so the text's first one is wanted. */
 static uint64
 take_text_from_activity(int procnumber, WtTransactionCopy *copy)
 {
 	const volatile WtSharedSession *session = &wt_sessions[procnumber];
 	const PgBackendStatus *status = session->activity;
-	char *reported = status != NULL ? copy_activity(status, copy->current_queryid) : NULL;
+	char *reported;
 	int length;
 
+	if (status == NULL || session->has_prepared_in_string)
+		return WT_TEXT_TO_COME;
+	reported = copy_activity(status, &wt_slots->slots[procnumber], copy->current_queryid);
 	if (reported == NULL)
 		return WT_TEXT_TO_COME;
-	length = wt_clean_text_start(
-		reported, (int) strlen(reported) == pgstat_track_activity_query_size - 1, copy->text);
-	pfree(reported);
 	copy->encoding = session->encoding;
+	length = wt_clean_reported_text(reported, copy->encoding,
+									(int) strlen(reported) == pgstat_track_activity_query_size - 1,
+									copy->text);
+	pfree(reported);
 	return length > 0 ? wt_texts_hash(copy->text, length) : WT_TEXT_TO_COME;
 }
 

@@ -94,7 +94,7 @@ wt_commit_hook_tracking_changes(void)
 		wt_execution_want_safe_point();
 }
 
-/* Installing it again takes only the few bytes that removing it has freed. */
+/* This takes a few bytes.  If even those are not to be had, the session reports that error. */
 void
 wt_commit_hook_follow_capture(void)
 {
