@@ -59,6 +59,7 @@ extern void wt_owner_check_clock(void);
 
 /* Have poked processes whose capture is off look at the requests, by their next transaction. */
 extern void wt_owner_alert_all(void);
+extern void wt_owner_hear_alerts(void); /* while preloading, if hooks will not see to that */
 
 static inline void
 wt_gate_set(uint32 bits, bool set)

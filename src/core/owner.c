@@ -258,6 +258,12 @@ hear_alert(Datum arg, WtSysCacheId cache, uint32 hash)
 }
 
 void
+wt_owner_hear_alerts(void)
+{
+	CacheRegisterSyscacheCallback(AMNAME, hear_alert, 0);
+}
+
+void
 wt_owner_set_capture(WtCapture capture)
 {
 	if (capture == capture_setting)
@@ -287,7 +293,6 @@ wt_owner_init(void)
 {
 	wt_owner.main_thread = wt_thread_pointer();
 	start_process();
-	CacheRegisterSyscacheCallback(AMNAME, hear_alert, 0);
 	if (pthread_atfork(NULL, NULL, start_process) != 0)
 		ereport(FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 }

@@ -257,6 +257,8 @@ wt_statement_hooks_install(bool with_queryids)
 	wt_commit_hook_install();
 
 	wt_listener_register(WT_LISTENER_SOURCE, &listener);
-	if (!wt_source_starts_off())
+	if (wt_source_starts_off())
+		wt_owner_hear_alerts();
+	else
 		wt_owner_need_hooks();
 }
