@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "storage/ipc.h"
+#include "storage/sinval.h"
 
 #include "base/shared.h"
 #include "core/internal.h"
@@ -71,6 +72,12 @@ void
 on_shmem_exit(pg_on_exit_callback function, Datum arg)
 {
 	exit_callback = function;
+}
+
+/* These backends hear of requests at their waits. */
+void
+SendSharedInvalidMessages(const SharedInvalidationMessage *messages, int count)
+{
 }
 
 void
