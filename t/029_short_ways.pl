@@ -3,6 +3,7 @@
 use strict;
 use warnings;
 
+use PostgreSQL::Test::Utils;
 use Test::More;
 use WaitTiming             qw(:all);
 use WaitTiming::History    qw(between_marks);
@@ -137,6 +138,26 @@ subtest 'capture goes on and off between commits' => sub {
 
 	is(sql($observer, "SELECT sum(commits) FROM wait_timing_history_system($range)"),
 		3 * 8, 'history has those while it is on');
+	$wire->quit;
+};
+
+subtest 'history has the CPU time of a session whose capture is off' => sub {
+	my $wire = WaitTiming::Wire->new($node);
+	my $computing = test_module('computing');
+	my $used_ms = sub { (split ' ', slurp_file("/proc/@{[ $wire->pid ]}/schedstat"))[0] / 1e6 };
+
+	sql($observer, "CREATE FUNCTION compute(float8) RETURNS float8 LANGUAGE C AS '$computing'");
+	$wire->ask('SELECT compute(0)');
+
+	my $before_ms;
+	my $range = between_marks($observer, sub {
+		$before_ms = $used_ms->();
+		$wire->ask('SELECT compute(200)');
+		poll_sql($observer, "SELECT wait_event = 'ClientRead' FROM pg_stat_activity WHERE pid = " . $wire->pid);
+	});
+
+	cmp_ok(sql($observer, "SELECT sum(cpu_ms) FROM wait_timing_history_system($range)"),
+		'>=', $used_ms->() - $before_ms - 1, 'though it sleeps when the worker looks');
 	$wire->quit;
 };
 

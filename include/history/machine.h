@@ -27,4 +27,8 @@ typedef struct WtCpuLimits
 /* For the worker, once a second.  A change of quota shows within ten calls. */
 extern WtCpuLimits wt_machine_read_limits(void);
 
+/* For the worker: the same times, from a file that stays open until a round does without it. */
+extern bool wt_machine_follow_process(int procnumber, int pid, WtCpuTimes *times);
+extern void wt_machine_end_round(void);
+
 #endif /* WT_HISTORY_MACHINE_H */

@@ -52,6 +52,7 @@ typedef struct Recorded
 	int pid; /* zero if there is none */
 	uint64 born_ns;
 	uint32 version;
+	int status_changes; /* while its capture is off */
 	uint64 commits;
 	uint64 rollbacks;
 	WtCpuTimes cpu;
@@ -386,16 +387,24 @@ bool
 wt_growth_is_possible(int procnumber, bool with_buckets, bool *has_run)
 {
 	const volatile WtSharedCurrent *current = &wt_slots->slots[procnumber].current;
-	const Recorded *recorded = recorded_of(procnumber);
+	Recorded *recorded = recorded_of(procnumber);
 	const WtSharedCell *cell = current->cell;
 	uint32 version = current->version;
 
 	*has_run = version != recorded->version || version % 2 == 0 || current->paused_ns != 0 ||
 			   current->commits != recorded->commits || current->rollbacks != recorded->rollbacks;
 
-	/* With capture off, only PostgreSQL knows whether the process sleeps. */
+	/* With capture off, only PostgreSQL knows whether the process sleeps, and has slept throughout.
+	 */
 	if (cell == NULL)
-		*has_run |= ProcGlobal->allProcs[procnumber].wait_event_info == 0;
+	{
+		const volatile PgBackendStatus *status = wt_sessions[procnumber].activity;
+		int changes = status != NULL ? status->st_changecount : 0;
+
+		*has_run |= ProcGlobal->allProcs[procnumber].wait_event_info == 0 ||
+					changes != recorded->status_changes;
+		recorded->status_changes = changes;
+	}
 	return *has_run || (with_buckets && recorded->buckets_behind) ||
 		   (cell != NULL && wt_key_state(wt_tag_key(cell->tag)) != WT_STATE_IDLE);
 }

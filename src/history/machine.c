@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "miscadmin.h"
+#include "storage/fd.h"
 
 #include "history/cgroup.h"
 #include "history/machine.h"
@@ -19,6 +20,8 @@
 
 /* The kernel refuses a mask that is smaller than its own, and is built for at most this many. */
 #define MAX_CPUS 8192
+
+#define MAX_FOLLOWED 2048
 
 static WtCpuQuota known_quota;
 static int readings_until_search;
@@ -30,25 +33,36 @@ static uint64 group_counter_ns;
 /* What such counters have grown by while we watched them. */
 static uint64 throttled_total_ns;
 
+/* A process's file that the worker keeps open, since opening costs more than reading. */
+typedef struct Followed
+{
+	int pid; /* zero if none is open */
+	int file;
+	bool was_read;
+} Followed;
+
+static Followed followed[MAX_FOLLOWED];
+
+static int
+open_schedstat(int pid)
+{
+	char path[MAXPGPATH];
+
+	snprintf(path, sizeof(path), "%s/%d/schedstat", WT_PROC_DIRECTORY, pid);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 /*
  * The file holds the time on a CPU, the time queued for one, and the number of turns on one.
  * A kernel built without CONFIG_SCHED_INFO lacks it, as does gVisor.  One that has the
- * accounting switched off writes three zeros.
+ * accounting switched off writes three zeros.  Reading fails once the process has gone.
  */
 static bool
-read_schedstat(int pid, WtCpuTimes *times)
+read_schedstat(int file, WtCpuTimes *times)
 {
-	char path[MAXPGPATH];
 	char line[80];
 	char *rest;
-	ssize_t length;
-	int file;
-
-	snprintf(path, sizeof(path), "%s/%d/schedstat", WT_PROC_DIRECTORY, pid);
-	if ((file = open(path, O_RDONLY | O_CLOEXEC)) < 0)
-		return false;
-	length = read(file, line, sizeof(line) - 1);
-	close(file);
+	ssize_t length = pread(file, line, sizeof(line) - 1, 0);
 
 	line[Max(length, 0)] = '\0';
 	times->cpu_ns = strtou64(line, &rest, 10);
@@ -60,14 +74,52 @@ bool
 wt_machine_read_process(int pid, WtCpuTimes *times)
 {
 	int saved_errno = errno;
-	bool known = read_schedstat(pid, times);
+	int file = open_schedstat(pid);
+	bool known = file >= 0 && read_schedstat(file, times);
 	struct timespec used;
+
+	if (file >= 0)
+		close(file);
 
 	/* The file is up to a tick behind for a process that is running: much, in a short life. */
 	if (known && pid == MyProcPid && clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) == 0)
 		times->cpu_ns = (uint64) used.tv_sec * 1000000000 + used.tv_nsec;
 	errno = saved_errno;
 	return known;
+}
+
+static void
+stop_following(Followed *process)
+{
+	if (process->file >= 0)
+		close(process->file);
+	ReleaseExternalFD();
+	process->pid = 0;
+}
+
+bool
+wt_machine_follow_process(int procnumber, int pid, WtCpuTimes *times)
+{
+	Followed *process = &followed[procnumber % MAX_FOLLOWED];
+
+	if (process->pid == 0 && pid != MyProcPid && AcquireExternalFD())
+		*process = (Followed){pid, open_schedstat(pid)};
+	if (process->pid != pid)
+		return wt_machine_read_process(pid, times);
+	process->was_read = process->file >= 0 && read_schedstat(process->file, times);
+	return process->was_read;
+}
+
+void
+wt_machine_end_round(void)
+{
+	for (Followed *process = followed; process < followed + MAX_FOLLOWED; process++)
+	{
+		if (process->pid != 0 && !process->was_read)
+			stop_following(process);
+		if (process->pid != 0)
+			process->was_read = false;
+	}
 }
 
 /* New processes inherit the postmaster's mask, which a cpuset narrows too.  Zero if unknown. */

@@ -142,7 +142,8 @@ look_at_process(int procnumber, WtTallyRequest request)
 	tally = wt_tally_take(procnumber, request);
 	if (!wt_copy_end(&session->generation, generation))
 		return false;
-	tally.head->has_cpu = has_run && wt_machine_read_process(tally.head->pid, &tally.head->cpu);
+	tally.head->has_cpu =
+		has_run && wt_machine_follow_process(procnumber, tally.head->pid, &tally.head->cpu);
 
 	/* Earlier generations have sent their last tallies, and this one may have by now. */
 	if (wt_growth_compare_generation(tally.head) > 0)
@@ -167,6 +168,7 @@ gather(uint64 until_ns, bool with_histograms, bool must_be_complete)
 		while (!look_at_process(i, request) && patience_ms-- > 0)
 			pg_usleep(US_PER_MS);
 	}
+	wt_machine_end_round();
 	wt_parcel_receive(receive);
 }
 

@@ -102,8 +102,8 @@ require_room(int64 wanted_bytes)
 void
 wt_result_add_row(ReturnSetInfo *result, Datum *values, bool *nulls)
 {
-	Size header_bytes = MAXALIGN(SizeofMinimalTupleHeader + BITMAPLEN(result->setDesc->natts));
-	Size bytes = header_bytes + heap_compute_data_size(result->setDesc, values, nulls);
+	HeapTuple row = heap_form_tuple(result->setDesc, values, nulls);
+	Size bytes = row->t_len - MINIMAL_TUPLE_OFFSET;
 	Size chunk_bytes = bytes <= ALLOCSET_SEPARATE_THRESHOLD ? pg_nextpower2_size_t(bytes) : bytes;
 	int64 written_bytes = tuplestore_in_memory(result->setResult) ? 0 : current.file_bytes;
 
@@ -118,5 +118,6 @@ wt_result_add_row(ReturnSetInfo *result, Datum *values, bool *nulls)
 		current.granted_bytes = TYPEALIGN64(STEP_BYTES, current.file_bytes);
 		require_room(current.granted_bytes - written_bytes + BLCKSZ);
 	}
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	tuplestore_puttuple(result->setResult, row);
+	heap_freetuple(row);
 }

@@ -24,6 +24,21 @@ static const char *proc_directory = "/proc";
 int MyProcPid;
 pid_t PostmasterPid;
 
+static int external_files;
+
+bool
+AcquireExternalFD(void)
+{
+	external_files++;
+	return true;
+}
+
+void
+ReleaseExternalFD(void)
+{
+	external_files--;
+}
+
 static void
 require(bool succeeded)
 {
@@ -111,7 +126,19 @@ test_real_times(void)
 	ok(wt_machine_read_process(child, &other) && other.cpu_ns > 20 * MS &&
 		   other.runqueue_ns > 20 * MS && own.runqueue_ns > 20 * MS,
 	   "two processes on one CPU queue for it");
+
+	for (int round = 0; round < 2; round++)
+	{
+		before_ns = other.cpu_ns;
+		ok(wt_machine_follow_process(0, child, &other) && other.cpu_ns >= before_ns,
+		   "a process is followed from round to round");
+		wt_machine_end_round();
+	}
+	ok(external_files == 1, "with one file");
 	require(waitpid(child, NULL, 0) == child);
+	ok(!wt_machine_follow_process(0, child, &other), "until it has gone");
+	wt_machine_end_round();
+	ok(external_files == 0, "and then that is closed");
 }
 
 static void
