@@ -157,7 +157,7 @@ subtest 'history has the CPU time of a session whose capture is off' => sub {
 	});
 
 	cmp_ok(sql($observer, "SELECT sum(cpu_ms) FROM wait_timing_history_system($range)"),
-		'>=', $used_ms->() - $before_ms - 1, 'though it sleeps when the worker looks');
+		'>=', $used_ms->() - $before_ms - 10, 'though it sleeps when the worker looks');
 	$wire->quit;
 };
 

@@ -104,7 +104,7 @@ static void
 test_real_times(void)
 {
 	WtCpuTimes own;
-	WtCpuTimes other;
+	WtCpuTimes other = {0};
 	uint64 before_ns;
 	pid_t child;
 
