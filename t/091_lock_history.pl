@@ -288,6 +288,10 @@ subtest 'what pg_stat_activity shows is not taken on trust' => sub {
 	for my $case (@cases)
 	{
 		my ($name, $pattern, $start) = @$case;
+
+		# 19 has only standard strings.
+		next if $name =~ /only its own session/ && major($node) >= 19;
+
 		my ($gate, $waiter) = map { session($node) } 1 .. 2;
 		my $root = WaitTiming::Wire->new($node);
 		my $pid = $root->pid;

@@ -394,8 +394,7 @@ wt_growth_is_possible(int procnumber, bool with_buckets, bool *has_run)
 	*has_run = version != recorded->version || version % 2 == 0 || current->paused_ns != 0 ||
 			   current->commits != recorded->commits || current->rollbacks != recorded->rollbacks;
 
-	/* With capture off, only PostgreSQL knows whether the process sleeps, and has slept throughout.
-	 */
+	/* With capture off, only PostgreSQL knows whether the process has slept throughout. */
 	if (cell == NULL)
 	{
 		const volatile PgBackendStatus *status = wt_sessions[procnumber].activity;
