@@ -65,9 +65,10 @@ endif
 # constants that the vectorizer loads from another page, to fill in a struct.  And GCC takes
 # "likely" for 90%, by which the end of a row of such tests is not worth a straight line.
 TRACED_OBJS = src/trace/markers.o src/trace/usual_wait.o
-$(filter src/core/% src/source/%,$(OBJS)) $(TRACED_OBJS) bench/skeleton.so: \
+BLOCK_OBJS = src/history/lock_hooks.o src/history/transaction.o
+$(filter src/core/% src/source/%,$(OBJS)) $(TRACED_OBJS) $(BLOCK_OBJS) bench/skeleton.so: \
 	override CFLAGS += -fomit-frame-pointer --param=builtin-expect-probability=99
-$(TRACED_OBJS) src/core/execution.o src/source/commit_hook.o src/source/statement_hooks.o: \
+$(TRACED_OBJS) $(BLOCK_OBJS) src/core/execution.o src/source/commit_hook.o src/source/statement_hooks.o: \
 	override CFLAGS += -fno-tree-slp-vectorize
 
 $(TEST_MODULES) $(BENCH_MODULES): %.so: %.c

@@ -10,12 +10,13 @@
 #define WT_BASE_HOT_H
 
 /*
- * The first is for the few functions of a prepared SELECT at the defaults.  The next two are for
- * those that a trace or any other statement, and a simple query, add to them.
+ * The first is for the few functions of a prepared SELECT at the defaults.  The next three are for
+ * those that a trace or any other statement, a simple query, and a transaction block add to them.
  */
 #define WT_USUAL __attribute__((hot, section("wt_usual")))
 #define WT_TRACED __attribute__((hot, section("wt_traced")))
 #define WT_UNPREPARED __attribute__((hot, section("wt_unprepared")))
+#define WT_BLOCK __attribute__((hot, section("wt_block")))
 #define WT_HOT __attribute__((hot))
 #define WT_COLD __attribute__((cold, noinline))
 
@@ -29,7 +30,7 @@
 /* Keeps the compiler from sharing what follows with another way, which would take a branch. */
 #define WT_OWN_WAY() __asm__ volatile("" : : "n"(__LINE__))
 
-/* The variables of those three sets, packed into the fewest cache lines. */
+/* The variables of those sets, packed into the fewest cache lines. */
 #define WT_USUAL_DATA __attribute__((section("wt_usual_data"), aligned(8)))
 
 /* Also for what every process writes as it starts or exits, where each page costs a fault. */

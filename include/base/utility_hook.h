@@ -23,16 +23,17 @@
 static inline int64
 wt_utility_queryid(int64 queryid, Node *utility, WtStatementText text)
 {
-	Query query = {
+	Query query;
+
+	if (likely(queryid != 0) || !IsQueryIdEnabled())
+		return queryid;
+	query = (Query){
 		.type = T_Query,
 		.commandType = CMD_UTILITY,
 		.utilityStmt = utility,
 		.stmt_location = text.location,
 		.stmt_len = text.length,
 	};
-
-	if (queryid != 0 || !IsQueryIdEnabled())
-		return queryid;
 	(void) wt_jumble_query(&query, text.string);
 	return (int64) query.queryId;
 }

@@ -21,8 +21,9 @@ extern WT_HIDDEN WtExecution wt_execution;
  */
 typedef struct WtWatch
 {
-	uint64 min_ns;	/* that an execution has ended, if it took this long */
-	uint32 version; /* that one begins, unless wt_watch_version() is still this */
+	uint64 min_ns;			  /* that an execution has ended, if it took this long */
+	uint32 version;			  /* that one begins, unless wt_watch_version() is still this */
+	uint32 baselines_version; /* what that was when the baselines were last right */
 	const WtCount *idle;
 	const WtCount *reads;
 	WtCount *reads_baseline;
@@ -36,6 +37,14 @@ wt_watch_version(void)
 {
 	return (wt_owner.current->version & ~1U) -
 		   2 * (uint32) (wt_watch.idle->calls + wt_watch.reads->calls);
+}
+
+/* A wait for the client has begun that is not counted in "idle".  This is only to save time. */
+static inline void
+wt_watch_pass_over_wait(void)
+{
+	wt_watch.version += 2;
+	wt_watch.baselines_version += 2;
 }
 
 /*

@@ -195,10 +195,10 @@ wt_execution_run_usually(const QueryDesc *query, uint64 count, uint32 listeners)
 
 /* Also for a Parse message.  It must be the client's text, and no utility statement. */
 static pg_attribute_always_inline bool
-wt_execution_parse_usually(int64 queryid, WtStatementText text)
+wt_execution_parse_usually(int64 queryid, WtStatementText text, bool in_block)
 {
-	if (unlikely(wt_tracker.claimed) || unlikely(wt_tracker.in_block) ||
-		unlikely(wt_owner.current->transaction_executions != 0) ||
+	if (unlikely(wt_tracker.in_block != in_block) || unlikely(wt_tracker.claimed) ||
+		(!in_block && unlikely(wt_owner.current->transaction_executions != 0)) ||
 		unlikely(!wt_statement_text_ends_string(text)) || unlikely(wt_reported_stamp() == 0) ||
 		!wt_execution_begin_usually(queryid))
 		return false;

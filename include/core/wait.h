@@ -97,8 +97,13 @@ wt_wait_begin_usual_client_read(void)
 	if (unlikely(wt_owner.current->in_execution) || unlikely(debug_query_string != NULL))
 		return false;
 	if (unlikely(wt_in_transaction()))
-		return wt_wait_begin_usual(wt_key(WAIT_EVENT_CLIENT_READ, WT_STATE_IDLE_IN_TRANSACTION) |
-								   WT_TAG_UNUSUAL);
+	{
+		if (!wt_wait_begin_usual(wt_key(WAIT_EVENT_CLIENT_READ, WT_STATE_IDLE_IN_TRANSACTION) |
+								 WT_TAG_UNUSUAL))
+			return false;
+		wt_watch_pass_over_wait();
+		return true;
+	}
 	return likely(wt_book.client_read != NULL) &&
 		   wt_wait_open_usual(wt_book.client_read, wt_book.client_read_entry);
 }

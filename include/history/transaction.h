@@ -16,6 +16,7 @@
 #include "storage/lock.h"
 
 #include "base/hot.h"
+#include "base/lock_compat.h"
 
 #define WT_TRANSACTION_STATEMENTS 64
 #define WT_TRANSACTION_TOUCHES 128
@@ -30,7 +31,7 @@ typedef struct WtLocker
 } WtLocker;
 
 /* As a hash, which is otherwise odd: it needs a text of its own, and has none so far. */
-#define WT_TEXT_TO_COME 2
+#define WT_TEXT_UNKNOWN 2
 
 static inline bool
 wt_lockers_are_equal(WtLocker a, WtLocker b)
@@ -82,22 +83,28 @@ extern WtSharedTransaction *wt_transactions;
 
 /* Whether the open transaction, or else the last one, is remembered. */
 extern WT_HIDDEN bool wt_transaction_is_remembered;
+extern WT_HIDDEN LocalTransactionId wt_transaction_lxid; /* the last that was remembered */
 
 extern void wt_transaction_init(void);
 
-/* Remember the open transaction from now on. */
+/* Remember the open transaction from now on.  The second does so only if it is a block. */
 extern void wt_transaction_remember(void);
+extern bool wt_transaction_follow_chain(void);
+
+/* Whether the open transaction is the remembered one, so that the functions below may be called. */
+static inline bool
+wt_transaction_goes_on(void)
+{
+	Assert(wt_transaction_is_remembered);
+	return likely(wt_transaction_lxid == wt_proc_lxid(MyProc)) || wt_transaction_follow_chain();
+}
 
 /*
- * The current execution, or something nested in it, is about to run.  Returns whether the
- * transaction is remembered, and the functions below may be called for that.
+ * The current execution, or something nested in it, is about to run.  The hash is of its own text,
+ * or zero if that is not at hand.  The first that is given stays.
  */
-extern bool wt_transaction_note_execution(void);
+extern void wt_transaction_note_execution(uint64 text_hash);
 extern void wt_transaction_note_touch(Oid relid, LOCKMODE mode);
-
-/* Whether that execution's text is still to come; and its hash, once it has come. */
-extern bool wt_transaction_wants_text(void);
-extern void wt_transaction_note_text(uint64 text_hash);
 
 /* These bracket a command whose locks no plan shows.  The first returns the second's argument. */
 extern WtLocker wt_transaction_command_begins(void);

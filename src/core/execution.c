@@ -455,11 +455,11 @@ wt_execution_executor_runs(WT_EXECUTOR_RUN_PARAMS, ExecutorRun_hook_type next)
 	next(WT_EXECUTOR_RUN_ARGS);
 }
 
-void
+WT_BLOCK void
 wt_execution_utility_runs(int64 queryid, WtStatementText text, bool may_be_renamed, bool commits)
 {
 	meet_statement(queryid, text);
-	if (may_be_renamed && !wt_book.provisional)
+	if (unlikely(may_be_renamed) && !wt_book.provisional)
 		wt_book_add_provisional_statement(queryid, GetOuterUserId());
 	wt_execution_count();
 	set_running(ActivePortal, commits);
@@ -593,14 +593,18 @@ end_any_message(void)
 	wt_tracker.claimed = wt_tracker.end_awaited = wt_tracker.joining = false;
 }
 
-/* It must not raise an error, nor link itself again.  Usually a simple query has committed. */
+/*
+ * It must not raise an error, nor link itself again.  Usually a simple query has committed, or a
+ * statement in a block has run to its end.
+ */
 static WT_UNPREPARED void
 end_message(void *arg)
 {
 	if (unlikely(wt_owner.gate != WT_GATE_NESTED) || unlikely(error_context_stack == NULL) ||
 		unlikely(wt_current_is_open(wt_owner.current)) ||
-		unlikely(wt_execution.phase != WT_PHASE_RUNNING) || unlikely(wt_execution.portal != NULL) ||
-		unlikely(wt_in_transaction()))
+		unlikely(wt_execution.phase != WT_PHASE_RUNNING) ||
+		unlikely(wt_in_transaction() != wt_tracker.in_block) ||
+		(WT_SECOND_WAY(wt_execution.portal != NULL) && unlikely(!wt_execution.portal->atEnd)))
 	{
 		end_any_message();
 		return;

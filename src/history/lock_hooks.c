@@ -11,9 +11,12 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "port/pg_crc32c.h"
+#include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
+#include "base/clean_text.h"
 #include "base/compat.h"
 #include "base/utility_hook.h"
 #include "core/execution.h"
@@ -25,21 +28,68 @@
 /* The standard function if there was no earlier hook. */
 static ProcessUtility_hook_type next_utility;
 
+/* The latest statement whose tables parse analysis has shown, all of them. */
+static WT_USUAL_DATA struct
+{
+	uint64 execution; /* its number */
+	uint64 tables;	  /* a hash */
+} parsed;
+
 /* Plans */
 
-static inline void
-note_text(const PlannedStmt *plan, const char *string)
+/* The planner can drop a subquery, so only now is it known that none hides a table. */
+WT_BLOCK void
+wt_lock_hooks_note_query(const Query *query)
 {
-	uint64 hash;
+	uint64 tables = 0;
+	ListCell *cell;
 
-	if (!WT_IDS_IGNORE_TABLES || !wt_transaction_wants_text() || string == NULL)
+	wt_transaction_remember();
+	if (!WT_IDS_IGNORE_TABLES || query->utilityStmt != NULL || unlikely(query->hasSubLinks) ||
+		unlikely(query->cteList != NIL))
 		return;
-	hash = wt_texts_publish_own(wt_execution.queryid, WT_TEXT_OF(string, plan));
-	if (hash != 0)
-		wt_transaction_note_text(hash);
+	foreach(cell, query->rtable)
+	{
+		if (unlikely(lfirst_node(RangeTblEntry, cell)->subquery != NULL))
+			return;
+		tables =
+			(tables + lfirst_node(RangeTblEntry, cell)->relid) * UINT64CONST(0x9E3779B97F4A7C15);
+	}
+	parsed.execution = wt_execution.number;
+	parsed.tables = tables;
 }
 
-void
+/* Of all that cleaning may read. */
+static inline pg_crc32c
+checksum_of(WtStatementText text)
+{
+	const char *start = text.string + Max(text.location, 0);
+	int limit = text.location >= 0 && text.length > 0 ? text.length : PG_INT32_MAX;
+	pg_crc32c crc;
+
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, start, strnlen(start, Min(limit, 2 * WT_MAX_CLEANED_INPUT_BYTES)));
+	return crc;
+}
+
+/*
+ * A simple query has other constants each time, but its id and its tables decide its text.  Only
+ * its portal is invisible.  A Bind can be of another statement than the one that was parsed last.
+ */
+static pg_attribute_always_inline uint64
+publish_text(const PlannedStmt *plan, const char *string)
+{
+	WtStatementText text = WT_TEXT_OF(string, plan);
+	bool has_tables = parsed.execution == wt_execution.number && string == debug_query_string &&
+					  ActivePortal != NULL && !ActivePortal->visible;
+
+	if (!WT_IDS_IGNORE_TABLES || unlikely(string == NULL) || unlikely(wt_execution.queryid == 0))
+		return 0;
+	return wt_texts_publish_own(
+		wt_execution.queryid + (has_tables ? parsed.tables : checksum_of(text)), text);
+}
+
+WT_BLOCK void
 wt_lock_hooks_note_plan(const QueryDesc *query)
 {
 	const PlannedStmt *plan = query->plannedstmt;
@@ -47,15 +97,16 @@ wt_lock_hooks_note_plan(const QueryDesc *query)
 		plan->hasModifyingCTE || plan->commandType == CMD_INSERT || plan->commandType == CMD_MERGE;
 	ListCell *cell;
 
-	if (wt_gate_has(WT_GATE_UNTRACKED) || !wt_transaction_note_execution())
+	if (unlikely(wt_gate_has(WT_GATE_UNTRACKED)) || unlikely(!wt_transaction_goes_on()))
 		return;
-	if ((int64) plan->queryId == wt_execution.queryid)
-		note_text(plan, query->sourceText);
+	wt_transaction_note_execution(likely((int64) plan->queryId == wt_execution.queryid) ?
+									  publish_text(plan, query->sourceText) :
+									  0);
 	foreach(cell, plan->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
 
-		if (!OidIsValid(entry->relid))
+		if (unlikely(!OidIsValid(entry->relid)))
 			continue;
 		wt_transaction_note_touch(entry->relid, entry->rellockmode);
 
@@ -205,16 +256,24 @@ is_seen_through(const Node *command)
 
 /* Returns whether the command is part of a transaction that is remembered. */
 static bool
-note_command(const Node *command, bool is_top_level)
+note_command(const PlannedStmt *plan, const char *string, bool is_top_level)
 {
+	bool by_name = IsA(plan->utilityStmt, ExecuteStmt);
+
 	if (wt_gate_has(WT_GATE_UNTRACKED))
 		return false;
 
 	/* pg_stat_activity would not show what is executed. */
-	if (IsA(command, TransactionStmt) ||
-		(WT_IDS_IGNORE_TABLES && is_top_level && IsA(command, ExecuteStmt)))
+	if (IsA(plan->utilityStmt, TransactionStmt) ||
+		(WT_IDS_IGNORE_TABLES && is_top_level && by_name))
 		wt_transaction_remember();
-	return wt_transaction_is_remembered && wt_transaction_note_execution();
+	if (!wt_transaction_is_remembered || !wt_transaction_goes_on())
+		return false;
+
+	/* A rule's NOTIFY sets no tag, and EXECUTE has the text of what it runs. */
+	wt_transaction_note_execution(
+		is_top_level && plan->canSetTag && !by_name ? publish_text(plan, string) : 0);
+	return true;
 }
 
 static void
@@ -230,18 +289,14 @@ note_writes(const Node *command)
 }
 
 /* What a command locks is up to its code, so the locks held before and after are compared. */
-static void
+static WT_BLOCK void
 process_and_note_locks(WT_UTILITY_PARAMS)
 {
 	const Node *command = plan->utilityStmt;
-	bool is_remembered = note_command(command, context == PROCESS_UTILITY_TOPLEVEL);
+	bool is_remembered = note_command(plan, string, context == PROCESS_UTILITY_TOPLEVEL);
 	WtLocker outer_command;
 
-	/* A rule's NOTIFY sets no tag, and EXECUTE has the text of what it runs. */
-	if (is_remembered && context == PROCESS_UTILITY_TOPLEVEL && plan->canSetTag &&
-		!IsA(command, ExecuteStmt))
-		note_text(plan, string);
-	if (is_seen_through(command) || context == PROCESS_UTILITY_SUBCOMMAND)
+	if (likely(is_seen_through(command)) || context == PROCESS_UTILITY_SUBCOMMAND)
 	{
 		next_utility(WT_UTILITY_ARGS);
 		return;

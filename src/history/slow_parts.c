@@ -30,6 +30,9 @@ typedef struct Suspended
 static Suspended suspended[MAX_PORTALS];
 static WT_HOT_DATA int nsuspended;
 
+/* Equal to the owner's counting_since_ns while no suspended portal can be missing from those. */
+static WT_HOT_DATA uint64 knows_all_since_ns;
+
 /* Of the current execution. */
 static Suspended *own; /* if it has been suspended or resumed */
 static bool is_resumed;
@@ -66,8 +69,13 @@ portal_dropped(void *arg)
 void
 wt_slow_parts_suspend(Portal portal)
 {
-	if (own != NULL || is_resumed || (own = find_suspended(NULL)) == NULL)
+	if (own != NULL)
 		return;
+	if (is_resumed || (own = find_suspended(NULL)) == NULL)
+	{
+		knows_all_since_ns = 0;
+		return;
+	}
 	own->portal = portal;
 	own->is_broken = false;
 	own->counting_since_ns = wt_owner.counting_since_ns;
@@ -92,11 +100,17 @@ wt_slow_parts_begin(void)
 	return true;
 }
 
-/* In a block there may also be portals that we do not know of, as from while capture was off. */
+/* A portal that we do not know of, as from while capture was off, can last as long as its block. */
 WT_HOT bool
 wt_slow_parts_are_awaited(void)
 {
-	return nsuspended > 0 || IsTransactionBlock();
+	if (unlikely(knows_all_since_ns != wt_owner.counting_since_ns))
+	{
+		if (IsTransactionBlock())
+			return true;
+		knows_all_since_ns = wt_owner.counting_since_ns;
+	}
+	return nsuspended > 0;
 }
 
 static void

@@ -12,7 +12,6 @@
 #include "common/hashfn.h"
 #include "lib/ilist.h"
 #include "mb/pg_wchar.h"
-#include "port/pg_crc32c.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -47,11 +46,13 @@ typedef struct TextParcel
 	char text[WT_MAX_CLEAN_TEXT_BYTES + 1]; /* only as much is sent as is used */
 } TextParcel;
 
-/* Hashes of one text, as it was sent and as it is kept. */
+/* A text that this process has published, and whose fingerprint it has seen. */
 typedef struct CleanedText
 {
-	uint64 raw;
-	uint64 clean;
+	uint64 kind;
+	uint64 hash;
+	const volatile uint32 *place; /* NULL if the entry is free */
+	uint32 fingerprint;
 } CleanedText;
 
 typedef struct KeptText
@@ -167,26 +168,28 @@ wt_texts_publish_without_id(WtStatementText text)
 	return publish_by_hash(text, true);
 }
 
-/* A prepared statement comes with the same bytes each time, and need not be cleaned again. */
-uint64
-wt_texts_publish_own(int64 queryid, WtStatementText text)
+static WT_COLD uint64
+clean_and_publish(CleanedText *known, uint64 kind, WtStatementText text)
+{
+	uint64 hash = wt_parcel_is_wanted() ? publish_by_hash(text, false) : 0;
+	volatile uint32 *place;
+	uint32 fingerprint;
+
+	if (hash != 0 && find_fingerprint((TextKey){MyDatabaseId, 0, hash}, &fingerprint, &place))
+		*known = (CleanedText){kind, hash, place, fingerprint};
+	return hash;
+}
+
+WT_BLOCK uint64
+wt_texts_publish_own(uint64 kind, WtStatementText text)
 {
 	static CleanedText cleaned[CLEANED_TEXTS];
-	CleanedText *known;
-	const char *start = text.string + Max(text.location, 0);
-	int limit = text.location >= 0 && text.length > 0 ? text.length : PG_INT32_MAX;
-	pg_crc32c crc;
-	uint64 raw;
+	CleanedText *known = &cleaned[kind % CLEANED_TEXTS];
 
-	if (!wt_parcel_is_wanted())
-		return 0;
-	INIT_CRC32C(crc);
-	COMP_CRC32C(crc, start, strnlen(start, Min(limit, 2 * WT_MAX_CLEANED_INPUT_BYTES)));
-	raw = (uint64) queryid + crc;
-	known = &cleaned[raw % CLEANED_TEXTS];
-	if (known->raw != raw || !is_known((TextKey){MyDatabaseId, 0, known->clean}))
-		*known = (CleanedText){raw, publish_by_hash(text, false)};
-	return known->clean;
+	if (likely(known->kind == kind) && likely(known->place != NULL) &&
+		likely(*known->place == known->fingerprint))
+		return known->hash;
+	return clean_and_publish(known, kind, text);
 }
 
 bool

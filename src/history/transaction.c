@@ -28,6 +28,7 @@
 StaticAssertDecl(WT_TRANSACTION_TOUCHES < 1 << INDEX_BITS, "a search must reach a free place");
 
 WT_USUAL_DATA bool wt_transaction_is_remembered = false;
+WT_USUAL_DATA LocalTransactionId wt_transaction_lxid = InvalidLocalTransactionId;
 
 WtSharedTransaction *wt_transactions;
 
@@ -65,14 +66,14 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 	own.first_touch = Min(own.first_touch, memory->ntouches);
 }
 
-void
+WT_BLOCK void
 wt_transaction_remember(void)
 {
 	LocalTransactionId lxid = wt_proc_lxid(MyProc);
 	WtSharedTransaction *memory = own.shared;
 
 	/* The end of a failed block is told to nobody.  This is the statement that ends it. */
-	if (!LocalTransactionIdIsValid(lxid))
+	if (unlikely(!LocalTransactionIdIsValid(lxid)))
 	{
 		wt_owner.current->transaction_executions = 0;
 		wt_transaction_is_remembered = false;
@@ -84,12 +85,12 @@ wt_transaction_remember(void)
 		RegisterSubXactCallback(on_subtransaction, NULL);
 		memory = own.shared = &wt_transactions[MyProcNumber];
 	}
-	else if (memory->lxid == lxid)
+	else if (likely(wt_transaction_lxid == lxid))
 		return;
 
 	wt_change_begin(&memory->changecount);
 	memory->pid = MyProcPid;
-	memory->lxid = lxid;
+	memory->lxid = wt_transaction_lxid = lxid;
 	memory->is_whole = wt_owner.current->transaction_executions <= 1;
 	memory->lacks_statements = memory->lacks_touches = false;
 	memory->command = (WtLocker){0};
@@ -99,56 +100,19 @@ wt_transaction_remember(void)
 	own.first_touch = 0;
 }
 
+/* A block can follow another without a BEGIN, by COMMIT AND CHAIN. */
 bool
-wt_transaction_note_execution(void)
+wt_transaction_follow_chain(void)
 {
-	WtSharedTransaction *memory = own.shared;
-
-	Assert(wt_transaction_is_remembered);
-	if (unlikely(memory->lxid != wt_proc_lxid(MyProc)))
-	{
-		/* A block can follow another without a BEGIN, by COMMIT AND CHAIN. */
-		wt_transaction_is_remembered = false;
-		if (IsTransactionBlock())
-			wt_transaction_remember();
-		if (!wt_transaction_is_remembered)
-			return false;
-	}
-
-	if (own.execution != wt_execution.number)
-	{
-		own.execution = wt_execution.number;
-		own.statement.text_hash = WT_IDS_IGNORE_TABLES ? WT_TEXT_TO_COME : 0;
-		own.is_listed = false;
-		own.first_touch = memory->ntouches;
-	}
-	own.statement.queryid = wt_execution.queryid;
-
-	if (own.is_listed)
-		memory->statements[memory->nstatements - 1].queryid = wt_execution.queryid;
-	else if (memory->nstatements == WT_TRANSACTION_STATEMENTS)
-		memory->lacks_statements = true;
-	else
-	{
-		own.is_listed = true;
-		memory->statements[memory->nstatements] = own.statement;
-
-		/* Pairs with wt_transaction_copy(). */
-		pg_write_barrier();
-		memory->nstatements++;
-	}
-	return true;
-}
-
-bool
-wt_transaction_wants_text(void)
-{
-	return own.statement.text_hash == WT_TEXT_TO_COME && own.statement.queryid != 0;
+	wt_transaction_is_remembered = false;
+	if (IsTransactionBlock())
+		wt_transaction_remember();
+	return wt_transaction_is_remembered;
 }
 
 /* Functions that the planner has called can have locked relations already. */
-void
-wt_transaction_note_text(uint64 text_hash)
+static WT_COLD void
+add_late_text(uint64 text_hash)
 {
 	WtSharedTransaction *memory = own.shared;
 
@@ -161,8 +125,40 @@ wt_transaction_note_text(uint64 text_hash)
 	own.statement.text_hash = text_hash;
 }
 
+WT_BLOCK void
+wt_transaction_note_execution(uint64 text_hash)
+{
+	WtSharedTransaction *memory = own.shared;
+
+	if (likely(own.execution != wt_execution.number))
+	{
+		own.execution = wt_execution.number;
+		own.statement.text_hash =
+			WT_IDS_IGNORE_TABLES && text_hash == 0 ? WT_TEXT_UNKNOWN : text_hash;
+		own.is_listed = false;
+		own.first_touch = memory->ntouches;
+	}
+	else if (text_hash != 0 && own.statement.text_hash == WT_TEXT_UNKNOWN)
+		add_late_text(text_hash);
+	own.statement.queryid = wt_execution.queryid;
+
+	if (unlikely(own.is_listed))
+		memory->statements[memory->nstatements - 1].queryid = wt_execution.queryid;
+	else if (unlikely(memory->nstatements == WT_TRANSACTION_STATEMENTS))
+		memory->lacks_statements = true;
+	else
+	{
+		own.is_listed = true;
+		memory->statements[memory->nstatements] = own.statement;
+
+		/* Pairs with wt_transaction_copy(). */
+		pg_write_barrier();
+		memory->nstatements++;
+	}
+}
+
 /* Only a statement that is known to have run can be the second to lock rows. */
-static inline void
+static pg_attribute_always_inline void
 add_touch(Oid relid, LOCKMODE mode, WtLocker locker, bool may_be_second)
 {
 	WtSharedTransaction *memory = own.shared;
@@ -175,7 +171,7 @@ add_touch(Oid relid, LOCKMODE mode, WtLocker locker, bool may_be_second)
 
 		if (own.index[place] >= memory->ntouches || touch->place != place)
 			break;
-		if (touch->relid != relid || touch->mode != mode)
+		if (unlikely(touch->relid != relid) || unlikely(touch->mode != mode))
 			continue;
 		if (!may_be_second || touch->is_second || wt_lockers_are_equal(touch->locker, locker))
 			return;
@@ -196,10 +192,10 @@ add_touch(Oid relid, LOCKMODE mode, WtLocker locker, bool may_be_second)
 	memory->ntouches++;
 }
 
-void
+WT_BLOCK void
 wt_transaction_note_touch(Oid relid, LOCKMODE mode)
 {
-	add_touch(relid, mode, own.statement, wt_mode_locks_rows(mode) || !OidIsValid(relid));
+	add_touch(relid, mode, own.statement, wt_mode_locks_rows(mode) | !OidIsValid(relid));
 }
 
 static void

@@ -89,16 +89,16 @@ take_text_from_activity(int procnumber, WtTransactionCopy *copy)
 	int length;
 
 	if (status == NULL || session->has_prepared_in_string)
-		return WT_TEXT_TO_COME;
+		return WT_TEXT_UNKNOWN;
 	reported = copy_activity(status, &wt_slots->slots[procnumber], copy->current_queryid);
 	if (reported == NULL)
-		return WT_TEXT_TO_COME;
+		return WT_TEXT_UNKNOWN;
 	copy->encoding = session->encoding;
 	length = wt_clean_reported_text(reported, copy->encoding,
 									(int) strlen(reported) == pgstat_track_activity_query_size - 1,
 									copy->text);
 	pfree(reported);
-	return length > 0 ? wt_texts_hash(copy->text, length) : WT_TEXT_TO_COME;
+	return length > 0 ? wt_texts_hash(copy->text, length) : WT_TEXT_UNKNOWN;
 }
 
 static WtLocker
@@ -142,7 +142,7 @@ wt_transaction_copy(int procnumber, LocalTransactionId lxid, WtTransactionCopy *
 WtQuery
 wt_transaction_query(const WtTransactionCopy *copy, WtLocker statement)
 {
-	if (statement.queryid == 0 || statement.text_hash == WT_TEXT_TO_COME)
+	if (statement.queryid == 0 || statement.text_hash == WT_TEXT_UNKNOWN)
 		return (WtQuery){0};
 	if (statement.text_hash == 0)
 		return (WtQuery){copy->dbid, statement.queryid};

@@ -18,8 +18,7 @@ typedef struct Baseline
 	uint16 next_cell; /* of the same statement, or 0 */
 } Baseline;
 
-static WT_HOT_DATA uint32 ncells;  /* that have a baseline */
-static WT_HOT_DATA uint32 version; /* wt_watch_version() when the baselines were last right */
+static WT_HOT_DATA uint32 ncells; /* that have a baseline */
 static Baseline baselines[WT_SLOT_CELLS];
 static uint16 first_cells[WT_SLOT_STATEMENTS];
 
@@ -48,7 +47,7 @@ watch_cells(const WtSharedCell *idle, const WtSharedCell *reads)
 	wt_watch.reads = reads != NULL ? &reads->count : &no_waits;
 	wt_watch.reads_baseline =
 		reads != NULL ? &baselines[reads - wt_owner.slot->cells].count : &no_waits;
-	version = wt_watch_version();
+	wt_watch.baselines_version = wt_watch_version();
 }
 
 /* Cell 0 is the only one that keeps its count. */
@@ -61,15 +60,16 @@ wt_share_restart(void)
 	watch_cells(NULL, NULL);
 }
 
-/* Returns what the cell's waits have added to the version. */
+/* Returns what the cell's waits have surely added to the version.  Idle ones may not have. */
 static inline uint32
 skip_cell(const WtSharedSlot *slot, uint32 index)
 {
 	const WtCount *count = &slot->cells[index].count;
+	bool is_active = wt_key_state(wt_tag_key(slot->cells[index].tag)) == WT_STATE_ACTIVE;
 	uint32 calls = count->calls - baselines[index].count.calls;
 
 	baselines[index].count = *count;
-	return count == wt_watch.idle || count == wt_watch.reads ? 0 : 2 * calls;
+	return is_active && count != wt_watch.reads ? 2 * calls : 0;
 }
 
 /*
@@ -80,7 +80,7 @@ WT_HOT void
 wt_share_skip(void)
 {
 	const WtSharedSlot *slot = wt_owner.slot;
-	uint32 missing = wt_watch_version() - version;
+	uint32 missing = wt_watch_version() - wt_watch.baselines_version;
 
 	add_new_cells(slot);
 	*wt_watch.reads_baseline = *wt_watch.reads;
@@ -104,7 +104,7 @@ wt_share_take(WtProfile *into)
 {
 	const WtSharedSlot *slot = wt_owner.slot;
 
-	version = wt_watch_version();
+	wt_watch.baselines_version = wt_watch_version();
 	add_new_cells(slot);
 	for (uint32 i = 0; i < ncells; i++)
 	{

@@ -41,10 +41,10 @@ static const char *executed_text;
 static uint64 executed_number;
 
 /* EXECUTE has the id of the statement that it runs. */
-static int64
+static WT_BLOCK int64
 utility_queryid(int64 queryid, Node *utility, WtStatementText text)
 {
-	if (IsA(utility, ExecuteStmt))
+	if (unlikely(IsA(utility, ExecuteStmt)))
 	{
 		PreparedStatement *prepared =
 			FetchPreparedStatement(((ExecuteStmt *) utility)->name, false);
@@ -71,10 +71,10 @@ is_clients_text(const char *string)
 
 /* The statements of "A; B" are in a block that no BEGIN has announced. */
 static pg_attribute_always_inline void
-report_parsed(int64 queryid, WtStatementText text)
+report_parsed(int64 queryid, const Query *query, WtStatementText text)
 {
 	if (unlikely(wt_execution_parsed(queryid, text)) && IsTransactionBlock())
-		wt_transaction_remember();
+		wt_lock_hooks_note_query(query);
 }
 
 static WT_TRACED pg_noinline void
@@ -95,35 +95,54 @@ after_any_parse(ParseState *state, Query *query, WtParseJumble *jumble)
 		report_parsed(unlikely(query->utilityStmt != NULL) ?
 						  utility_queryid(queryid, query->utilityStmt, text) :
 						  queryid,
-					  text);
+					  query, text);
 	else if (text.string == executed_text && wt_execution.number == executed_number)
 		wt_execution_rename(queryid);
 	else
 		wt_execution_notice(0);
 }
 
-static WT_UNPREPARED void
-after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
+static pg_attribute_always_inline bool
+parse_usually(const ParseState *state, const Query *query, bool in_block)
 {
-	if (likely(previous_parse_hook == NULL) && likely(wt_owner.gate == WT_GATE_BETWEEN) &&
-		likely(query->utilityStmt == NULL) && is_clients_text(state->p_sourcetext) &&
-		wt_execution_parse_usually((int64) query->queryId, WT_TEXT_OF(state->p_sourcetext, query)))
-		return;
-	if (unlikely(previous_parse_hook != NULL) || unlikely(!wt_gate_is_shut(WT_GATE_UNTRACKED)))
+	return likely(previous_parse_hook == NULL) && likely(wt_owner.gate == WT_GATE_BETWEEN) &&
+		   likely(query->utilityStmt == NULL) && is_clients_text(state->p_sourcetext) &&
+		   wt_execution_parse_usually((int64) query->queryId,
+									  WT_TEXT_OF(state->p_sourcetext, query), in_block);
+}
+
+static WT_BLOCK pg_noinline void
+after_parse_in_block(ParseState *state, Query *query, WtParseJumble *jumble)
+{
+	if (parse_usually(state, query, true))
+		wt_lock_hooks_note_query(query);
+	else
 		after_any_parse(state, query, jumble);
 }
 
-static void
+static WT_UNPREPARED void
+after_parse(ParseState *state, Query *query, WtParseJumble *jumble)
+{
+	if (unlikely(wt_tracker.in_block))
+		after_parse_in_block(state, query, jumble);
+	else if (!parse_usually(state, query, false) && (unlikely(previous_parse_hook != NULL) ||
+													 unlikely(!wt_gate_is_shut(WT_GATE_UNTRACKED))))
+		after_any_parse(state, query, jumble);
+}
+
+static WT_BLOCK void
 note_plan_and_start(QueryDesc *query, int flags)
 {
 	wt_lock_hooks_note_plan(query);
 	next_start(query, flags);
 }
 
-static WT_HOT pg_noinline void
+static WT_BLOCK pg_noinline void
 start_remembered(QueryDesc *query, int flags)
 {
-	if (wt_execution_start_usually(query) || wt_gate_is_shut(WT_GATE_QUIET))
+	if (WT_SECOND_WAY(wt_owner.gate == 0) ?
+			wt_execution_start_usually(query) :
+			wt_execution_bind_usually(query) || wt_gate_is_shut(WT_GATE_QUIET))
 		note_plan_and_start(query, flags);
 	else
 		wt_execution_executor_starts(query, flags, note_plan_and_start);
@@ -173,7 +192,8 @@ follow_block(const TransactionStmt *statement)
 		case TRANS_STMT_BEGIN:
 		case TRANS_STMT_START:
 			/* Statements now come without a new transaction, at whose start a trace is seen. */
-			wt_owner_need_hooks();
+			if (wt_gate_has(WT_GATE_OFF))
+				wt_owner_need_hooks();
 			wt_execution_set_in_block(true);
 			return false;
 		case TRANS_STMT_COMMIT:
@@ -186,7 +206,7 @@ follow_block(const TransactionStmt *statement)
 	}
 }
 
-static pg_noinline void
+static pg_attribute_always_inline void
 report_utility(const PlannedStmt *plan, const char *string)
 {
 	Node *utility = plan->utilityStmt;
@@ -194,22 +214,22 @@ report_utility(const PlannedStmt *plan, const char *string)
 	bool commits = IsA(utility, TransactionStmt) && follow_block((TransactionStmt *) utility);
 	bool by_name = IsA(utility, ExecuteStmt);
 
-	if (wt_gate_is_shut(WT_GATE_QUIET) || ActivePortal == NULL || debug_query_string == NULL ||
-		!wt_execution_is_tracked() || wt_gate_has(WT_GATE_NESTED))
+	if (unlikely(wt_gate_is_shut(WT_GATE_QUIET) || ActivePortal == NULL ||
+				 debug_query_string == NULL || !wt_execution_is_tracked() ||
+				 wt_gate_has(WT_GATE_NESTED)))
 		return;
 	wt_execution_utility_runs(utility_queryid((int64) plan->queryId, utility, text), text, by_name,
 							  commits);
 	executed_number = by_name ? wt_execution.number : PG_UINT64_MAX;
 }
 
-static void
+static WT_BLOCK void
 process_utility(WT_UTILITY_PARAMS)
 {
-	/* Even while capture is off, a command's commit must bring the names of relations up to date.
-	 */
-	if (!IsA(plan->utilityStmt, TransactionStmt))
+	/* Even while capture is off, a command's commit must update the names of relations. */
+	if (unlikely(!IsA(plan->utilityStmt, TransactionStmt)))
 		wt_commit_hook_install();
-	if (context == PROCESS_UTILITY_TOPLEVEL)
+	if (likely(context == PROCESS_UTILITY_TOPLEVEL))
 		report_utility(plan, string);
 	next_utility(WT_UTILITY_ARGS);
 }
