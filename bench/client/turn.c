@@ -13,9 +13,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#define SELECTS_A_BLOCK 8
+
 extern int prepare_turn(PGconn *connection, const char *query);
 extern double take_turn(PGconn **connections, int clients, int transactions, const char *text,
 						int keys);
+extern double take_turn_in_blocks(PGconn *connection, int selects, const char *text, int keys);
 extern double take_connecting_turn(const char *parameters, int transactions, const char *text,
 								   int keys);
 
@@ -58,15 +61,20 @@ receive_one_row(PGconn *connection)
 	return rows == 1;
 }
 
+static bool
+has_worked(PGresult *result)
+{
+	bool worked = PQresultStatus(result) == PGRES_COMMAND_OK;
+
+	PQclear(result);
+	return worked;
+}
+
 /* Prepare by the protocol, as drivers do.  Returns whether that worked. */
 int
 prepare_turn(PGconn *connection, const char *query)
 {
-	PGresult *result = PQprepare(connection, "turn", query, 0, NULL);
-	bool prepared = PQresultStatus(result) == PGRES_COMMAND_OK;
-
-	PQclear(result);
-	return prepared;
+	return has_worked(PQprepare(connection, "turn", query, 0, NULL));
 }
 
 /*
@@ -103,6 +111,24 @@ take_turn(PGconn **connections, int clients, int transactions, const char *text,
 			if (sent++ < transactions && !send_query(connections[i], text, keys))
 				return -1;
 		}
+	}
+	return seconds_now() - began;
+}
+
+/* The same for one client, which puts a few selects at a time between BEGIN and COMMIT. */
+double
+take_turn_in_blocks(PGconn *connection, int selects, const char *text, int keys)
+{
+	double began = seconds_now();
+
+	for (int left = selects; left > 0; left -= SELECTS_A_BLOCK)
+	{
+		int in_block = left < SELECTS_A_BLOCK ? left : SELECTS_A_BLOCK;
+
+		if (!has_worked(PQexec(connection, "BEGIN")) ||
+			take_turn(&connection, 1, in_block, text, keys) < 0 ||
+			!has_worked(PQexec(connection, "COMMIT")))
+			return -1;
 	}
 	return seconds_now() - began;
 }

@@ -16,7 +16,8 @@ def build_client(server: Server) -> ctypes.CDLL:
                  '-I"$("$PG_CONFIG" --includedir)" "$WT_ROOT/bench/client/turn.c" '
                  '-l:libpq.so.5 -o "$WT_SCRATCH/turn.so"')
     library = ctypes.CDLL(str(server.scratch / "turn.so"))
-    library.take_turn.restype = library.take_connecting_turn.restype = ctypes.c_double
+    for turn in (library.take_turn, library.take_turn_in_blocks, library.take_connecting_turn):
+        turn.restype = ctypes.c_double
     return library
 
 
@@ -46,6 +47,15 @@ class Client:
     def time(self, transactions: int) -> float:
         seconds: float = self.library.take_turn(
             self.connections, len(self.connections), transactions, self.text, self.keys)
+        return seconds
+
+
+class BlockClient(Client):
+    """Runs the queries of its one session in transaction blocks."""
+
+    def time(self, transactions: int) -> float:
+        seconds: float = self.library.take_turn_in_blocks(
+            ctypes.c_void_p(self.connections[0]), transactions, self.text, self.keys)
         return seconds
 
 

@@ -12,7 +12,8 @@ from .results import Record, of_kind
 from .tables import delay, interval
 
 POINT_SELECTS = ("cached", "buffer-miss", "unprepared", "unprepared-miss")
-OTHERS = ("client-bound", "bulk-read", "lwlock-storm", "write", "connect")
+OTHERS = ("block", "unprepared-block", "client-bound", "bulk-read", "lwlock-storm", "write",
+          "connect")
 
 # Where it was measured, the figure, and the verdict.
 Finding = tuple[str, str, str]

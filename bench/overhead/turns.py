@@ -16,7 +16,7 @@ from statistics import fmean, median
 from typing import Optional, Sequence
 
 from . import tables, workloads
-from .client import POINT_QUERY, Client, ConnectingClient, build_client, on_one_cpu
+from .client import POINT_QUERY, BlockClient, Client, ConnectingClient, build_client, on_one_cpu
 from .comparisons import compare_all
 from .fleet import (NOT_LOADED, SCALE, SKELETON, Fleet, Member, Role, build_commit,
                     go_round_the_ring)
@@ -51,6 +51,7 @@ class Workload:
     transactions: int = 40  # a turn; a fifth as many go first, untimed, to refill the CPU's caches
     cached: bool = False
     prepared: bool = True
+    in_blocks: bool = False
     reconnects: bool = False
     clients_a_core: int = 0  # none means one client, on one CPU with its backend
 
@@ -71,6 +72,8 @@ WORKLOADS = {workload.name: workload for workload in (
     BUFFER_MISS,
     replace(CACHED, name="unprepared", prepared=False, transactions=25),
     replace(BUFFER_MISS, name="unprepared-miss", prepared=False, transactions=25),
+    replace(CACHED, name="block", in_blocks=True),
+    replace(CACHED, name="unprepared-block", in_blocks=True, prepared=False, transactions=24),
     replace(CACHED, name="client-bound", least_waits=0.5, transactions=200,
             clients_a_core=THROUGHPUT["client-bound"].clients_a_core),
     replace(CACHED, name="connect", prepared=False, reconnects=True, transactions=1),
@@ -107,8 +110,9 @@ class Contender:
         self.seconds: list[float] = []
         self.go_first(turns.library)
         clients = max(1, workload.clients_a_core * turns.cores)
-        self.client = Client(turns.library, [member.connect() for _ in range(clients)],
-                             workload.query, workload.keys, workload.prepared)
+        kind = BlockClient if workload.in_blocks else Client
+        self.client = kind(turns.library, [member.connect() for _ in range(clients)],
+                           workload.query, workload.keys, workload.prepared)
         self.lasting_client = self.client
         if workload.reconnects:
             self.client = ConnectingClient(turns.library, member.sessions[0], workload.query,
