@@ -2,10 +2,17 @@ EXTENSION = wait_timing
 MODULE_big = wait_timing
 PGFILEDESC = "wait_timing - exact timing of every wait event"
 
-# What only readers and the worker run comes last, so that a new process maps fewer pages of the rest.
+# What every process runs as it starts and exits lies side by side, so that it maps fewer pages.
 SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
-READING = src/format/% src/report/% src/sql/% src/store/%
-OBJS = $(patsubst %.c,%.o,$(filter-out $(READING),$(SOURCES)) $(filter $(READING),$(SOURCES)))
+EVERY_PROCESS = $(filter src/core/%,$(SOURCES)) \
+	$(patsubst %,src/profile/%.c,share profile slow_log nested_hooks) \
+	$(patsubst %,src/base/%.c,clock histogram rows) \
+	$(patsubst %,src/stats/%.c,handover ledger nested_book statement_table totals) \
+	$(patsubst %,src/trace/%.c,control drainer gap identity writer) \
+	$(patsubst %,src/history/%.c,file_owners machine name_cache parcel session sheet sheet_copy \
+		slow_parts slow_watch tally texts transaction) \
+	$(patsubst %,src/source/%.c,commit_hook statement_hooks sleep_wrappers file_wrappers)
+OBJS = $(patsubst %.c,%.o,$(EVERY_PROCESS) $(filter-out $(EVERY_PROCESS),$(SOURCES)))
 DATA = $(sort $(wildcard wait_timing--*.sql))
 
 REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))

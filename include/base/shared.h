@@ -18,6 +18,12 @@ typedef struct WtSharedArea
 	const char *name;
 	Size (*size)(void);
 	void (*init)(void *memory);
+
+	/*
+	 * A new process pays for each page that it touches, and for each page table.  So the areas that
+	 * even a short session uses lie together, the smallest first.
+	 */
+	bool for_every_process;
 } WtSharedArea;
 
 /*

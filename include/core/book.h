@@ -50,6 +50,9 @@ extern void wt_book_renew_statements(void);
 /* Whether a hand-over is worth trying, and whether it must be done before the process goes on. */
 extern bool wt_book_is_filling(bool *full);
 
+/* Take in outstanding resets.  Those of a process that is in a wait are left for its end. */
+extern void wt_book_take_resets(void);
+
 /* To be called whenever GetOuterUserId() may have changed. */
 extern void wt_book_role_changed(void);
 

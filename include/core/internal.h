@@ -95,7 +95,6 @@ wt_boundary_follows_idle_wait(void)
 extern void wt_book_start(void);
 extern WtSharedCell *wt_book_find_cell(WtKey key, bool usual);
 extern void wt_book_finish_wait(uint64 end_ns);
-extern void wt_book_take_resets(void);
 extern void wt_book_stop_counting(void);
 extern void wt_book_close_at(uint64 end_ns);
 

@@ -223,7 +223,7 @@ typedef struct WtSharedSlots
 	uint64 reset_ns;
 	TimestampTz reset_time;
 	uint64 epoch; /* random; figures read under different epochs cannot be subtracted */
-	WtSharedSlot slots[FLEXIBLE_ARRAY_MEMBER];
+	WtSharedSlot *slots;
 } WtSharedSlots;
 
 extern WT_HIDDEN WtSharedSlots *wt_slots;

@@ -38,7 +38,7 @@ typedef struct WtApplication
 } WtApplication;
 
 /*
- * What history knows of the owner of the slot with the same number.  Only the owner writes it.
+ * What history knows of the owner of the slot with the same number.  The owner writes it.
  *
  * Within a generation, the slot's figures only grow and this is only added to.  The owner
  * ends one when its slot is cleared and when it exits, by sending a last tally.
@@ -49,6 +49,10 @@ typedef struct WtSharedSession
 	int pid;		   /* zero after the last generation */
 	bool is_connected; /* "connection" is filled in */
 	bool has_sheet;	   /* see sheet.h */
+
+	/* Others set these two before a poke: see texts.c and slow_watch.c. */
+	bool is_asked_for_texts;
+	bool has_slow_mail;
 
 	/* A Bind of what PREPARE has made would report its whole string, with earlier statements. */
 	bool has_prepared_in_string;

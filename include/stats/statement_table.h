@@ -59,9 +59,15 @@ extern int wt_statement_row_compare(const WtStatementRow *a, const WtStatementRo
 #define WT_EVICTED_STATEMENT ((WtStatementId){0})
 
 static inline bool
+wt_statement_ids_are_equal(WtStatementId a, WtStatementId b)
+{
+	return a.queryid == b.queryid && a.userid == b.userid && a.dbid == b.dbid;
+}
+
+static inline bool
 wt_statement_id_is_evicted(WtStatementId id)
 {
-	return wt_statement_id_compare(id, WT_EVICTED_STATEMENT) == 0;
+	return wt_statement_ids_are_equal(id, WT_EVICTED_STATEMENT);
 }
 
 #endif /* WT_STATS_STATEMENT_TABLE_H */

@@ -94,7 +94,7 @@ static int clock_setting = CLOCK_SETTING_AUTO;
 
 WT_USUAL_DATA uint64 wt_clock_scale = 0;
 
-static uint64 system_offset_ns = 0;
+static WT_HOT_DATA uint64 system_offset_ns = 0;
 static WtSharedClock *shared;
 
 static uint64
@@ -301,7 +301,8 @@ start_clock(void *memory)
 void
 wt_clock_init(void)
 {
-	static const WtSharedArea area = {"wait_timing clock", clock_size, start_clock};
+	static const WtSharedArea area = {"wait_timing clock", clock_size, start_clock,
+									  .for_every_process = true};
 
 	wt_shared_add(&area);
 	DefineCustomEnumVariable("wait_timing.clock", "Selects the clock that times waits.",

@@ -11,7 +11,7 @@
 #include "base/shared.h"
 
 #define LOCK_TRANCHE "wait_timing"
-#define MAX_AREAS 32
+#define MAX_AREAS 40
 
 LWLock *wt_stats_lock = NULL;
 
@@ -57,22 +57,49 @@ request_memory(void)
 	RequestNamedLWLockTranche(LOCK_TRANCHE, 1);
 }
 
+/* Takes indexes of areas. */
+static int
+compare_places(const void *left, const void *right)
+{
+	const WtSharedArea *a = areas[*(const int *) left];
+	const WtSharedArea *b = areas[*(const int *) right];
+
+	if (a->for_every_process != b->for_every_process)
+		return a->for_every_process ? -1 : 1;
+	return (a->size() > b->size()) - (a->size() < b->size());
+}
+
+static void
+allocate_areas(void *memories[MAX_AREAS])
+{
+	int order[MAX_AREAS];
+
+	for (int i = 0; i < nareas; i++)
+		order[i] = i;
+	qsort(order, nareas, sizeof(int), compare_places);
+	for (int i = 0; i < nareas; i++)
+	{
+		bool found;
+
+		memories[order[i]] =
+			ShmemInitStruct(areas[order[i]]->name, areas[order[i]]->size(), &found);
+		Assert(!found);
+	}
+}
+
 /* No other process exists yet, so there is nothing to lock out. */
 static void
 start_memory(void)
 {
+	void *memories[MAX_AREAS] = {0};
+
 	if (previous_startup_hook)
 		previous_startup_hook();
 
 	wt_stats_lock = &GetNamedLWLockTranche(LOCK_TRANCHE)->lock;
+	allocate_areas(memories);
 	for (int i = 0; i < nareas; i++)
-	{
-		bool found;
-		void *memory = ShmemInitStruct(areas[i]->name, areas[i]->size(), &found);
-
-		Assert(!found);
-		areas[i]->init(memory);
-	}
+		areas[i]->init(memories[i]);
 }
 
 void

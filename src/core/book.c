@@ -396,7 +396,6 @@ take_own_reset(WtSharedSlot *slot, uint64 reset_ns, uint64 running_ns, WtSharedE
 	slot->own_reset_seen_ns = reset_ns;
 }
 
-/* The resets of a process that is in a wait are left to wt_book_finish_wait(). */
 void
 wt_book_take_resets(void)
 {

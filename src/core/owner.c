@@ -22,7 +22,7 @@
 #include "core/internal.h"
 
 /* It is poked for as long as the process may yet take a slot. */
-static WtSharedCurrent stand_in;
+static WT_HOT_DATA WtSharedCurrent stand_in;
 
 WT_USUAL_DATA WtOwner wt_owner = {.gate = WT_GATE_OFF | WT_GATE_UNTRACKED, .current = &stand_in};
 

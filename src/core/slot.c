@@ -124,10 +124,22 @@ wt_slot_reset_one(WtSharedSlot *slot)
 }
 
 static Size
+resets_size(void)
+{
+	return sizeof(WtSharedSlots);
+}
+
+static void
+start_resets(void *memory)
+{
+	wt_slots = memset(memory, 0, sizeof(WtSharedSlots));
+	begin_epoch();
+}
+
+static Size
 slots_size(void)
 {
-	return add_size(offsetof(WtSharedSlots, slots),
-					mul_size(wt_slot_count(), sizeof(WtSharedSlot)));
+	return mul_size(wt_slot_count(), sizeof(WtSharedSlot));
 }
 
 /*
@@ -156,8 +168,7 @@ start_slots(void *memory)
 	/* They outlast a crash, which is harmless: none is read before it is written again. */
 	if (annexes == NULL)
 		annexes = map_annexes();
-	wt_slots = memset(memory, 0, offsetof(WtSharedSlots, slots));
-	begin_epoch();
+	wt_slots->slots = memory;
 	for (int i = 0; i < count; i++)
 	{
 		memset(&wt_slots->slots[i], 0, offsetof(WtSharedSlot, statements));
@@ -169,7 +180,11 @@ start_slots(void *memory)
 void
 wt_slot_init(void)
 {
-	static const WtSharedArea area = {"wait_timing slots", slots_size, start_slots};
+	static const WtSharedArea resets = {"wait_timing resets", resets_size, start_resets,
+										.for_every_process = true};
+	static const WtSharedArea slots = {"wait_timing slots", slots_size, start_slots,
+									   .for_every_process = true};
 
-	wt_shared_add(&area);
+	wt_shared_add(&resets);
+	wt_shared_add(&slots);
 }

@@ -50,7 +50,7 @@ static WtSharedFileOwner (*owners)[FILES_PER_SET];
 WT_USUAL_DATA bool wt_sheet_wants_commit = true;
 
 static uint64 wanted[MAX_WANTED];
-static int nwanted = 0;
+static WT_HOT_DATA int nwanted = 0;
 
 /* What finding a name reads.  Those from pg_attribute on serve to open the others. */
 static const Oid catalogs[] = {

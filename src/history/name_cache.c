@@ -64,17 +64,17 @@ typedef struct CheckedName
 } CheckedName;
 
 static WT_USUAL_DATA planner_hook_type next_planner; /* or the standard function */
-static WtSharedNames *name_cache;
+static WT_HOT_DATA WtSharedNames *name_cache;
 static CheckedName checked[CHECKED_NAMES];
 
 /* For each set, a bit for each entry that is to be checked before the next commit. */
 static uint8 doubts[SETS];
-static bool has_doubts = false;
+static WT_HOT_DATA bool has_doubts = false;
 
 StaticAssertDecl(NAMES_PER_SET <= BITS_PER_BYTE, "a set's doubts must fit in a byte");
 
 /* What the open transaction has renamed, in its memory.  InvalidOid stands for everything. */
-static List *renamed = NIL;
+static WT_HOT_DATA List *renamed = NIL;
 
 static uint32
 set_index(Oid dbid, Oid relid)
@@ -402,8 +402,11 @@ start_name_cache(void *memory)
 void
 wt_name_cache_init(void)
 {
-	static const WtSharedArea area = {"wait_timing names", name_cache_size, start_name_cache};
+	static const WtSharedArea area = {"wait_timing names", name_cache_size, start_name_cache,
+									  .for_every_process = true};
 
+	/* A page that the postmaster has written costs a child one fault, to read and write. */
+	memset(checked, 0, sizeof(checked));
 	wt_shared_add(&area);
 	CacheRegisterRelcacheCallback(relation_changed, 0);
 }

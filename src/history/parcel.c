@@ -275,15 +275,9 @@ word_count(void)
 }
 
 static Size
-header_size(void)
-{
-	return CACHELINEALIGN(offsetof(WtSharedPost, in_use) + word_count() * sizeof(pg_atomic_uint64));
-}
-
-static Size
 post_size(void)
 {
-	return add_size(header_size(), mul_size(word_count(), WORD_BITS * sizeof(WtSharedChunk)));
+	return offsetof(WtSharedPost, in_use) + word_count() * sizeof(pg_atomic_uint64);
 }
 
 static void
@@ -295,15 +289,30 @@ start_post(void *memory)
 	pg_atomic_init_u32(&post->latest, NO_CHUNK);
 	pg_atomic_init_u32(&post->losses, 0);
 	post->nwords = word_count();
-	post->chunks = (WtSharedChunk *) ((char *) memory + header_size());
 	for (uint32 i = 0; i < post->nwords; i++)
 		pg_atomic_init_u64(&post->in_use[i], 0);
+}
+
+static Size
+chunks_size(void)
+{
+	return mul_size(word_count(), WORD_BITS * sizeof(WtSharedChunk));
+}
+
+static void
+start_chunks(void *memory)
+{
+	post->chunks = memory;
 }
 
 void
 wt_parcel_init(void)
 {
-	static const WtSharedArea area = {"wait_timing parcels", post_size, start_post};
+	static const WtSharedArea head = {"wait_timing post", post_size, start_post,
+									  .for_every_process = true};
+	static const WtSharedArea chunks = {"wait_timing parcels", chunks_size, start_chunks,
+										.for_every_process = true};
 
-	wt_shared_add(&area);
+	wt_shared_add(&head);
+	wt_shared_add(&chunks);
 }

@@ -318,7 +318,8 @@ start_sessions(void *memory)
 void
 wt_session_init(void)
 {
-	static const WtSharedArea area = {"wait_timing sessions", sessions_size, start_sessions};
+	static const WtSharedArea area = {"wait_timing sessions", sessions_size, start_sessions,
+									  .for_every_process = true};
 	static const WtListener listener = {
 		.process_began = process_began,
 		.connected = connected,

@@ -29,6 +29,7 @@
 /* wt_watch_version() is never odd. */
 #define NO_VERSION 1
 
+/* Its waits count only while the session's has_slow_mail is set, which the mutex covers too. */
 typedef struct WtSharedSlowMailbox
 {
 	slock_t mutex;
@@ -66,6 +67,7 @@ static struct
 } notes;
 
 static WT_HOT_DATA bool has_notes;
+static WT_HOT_DATA bool has_ended;
 
 /* Thresholds */
 
@@ -78,7 +80,7 @@ slow_from_ns(int setting_ms)
 static void
 assign_min_duration(int setting_ms, void *extra)
 {
-	if (notes.end_is_wanted)
+	if (has_notes && notes.end_is_wanted)
 		wt_watch.min_ns = 0;
 	else if (setting_ms < 0)
 		wt_watch.min_ns = PG_UINT64_MAX;
@@ -154,6 +156,8 @@ lock_wait_begins(const WtWait *wait)
 static void
 slot_clears(uint64 running_ns, uint64 reset_ns)
 {
+	if (has_ended)
+		return;
 	use_notes();
 	wt_share_take(&notes.waits.profile);
 	if (reset_ns != 0)
@@ -165,8 +169,7 @@ slot_clears(uint64 running_ns, uint64 reset_ns)
 static void
 process_began(const WtSharedSlot *slot)
 {
-	SpinLockInit(&shared->mailboxes[MyProcNumber].mutex);
-	clear_waits(&shared->mailboxes[MyProcNumber].waits);
+	wt_sessions[MyProcNumber].has_slow_mail = false;
 	wt_share_restart();
 }
 
@@ -176,6 +179,7 @@ process_ends(const WtSharedSlot *slot)
 	WtProfile *profile = &notes.waits.profile;
 	WtSharedSlowMailbox *mailbox;
 
+	has_ended = true;
 	if (slot->leader_procnumber < 0 || wt_owner.counting_since_ns == 0)
 		return;
 	take_waits();
@@ -187,7 +191,10 @@ process_ends(const WtSharedSlot *slot)
 
 	mailbox = &shared->mailboxes[slot->leader_procnumber];
 	SpinLockAcquire(&mailbox->mutex);
+	if (!wt_sessions[slot->leader_procnumber].has_slow_mail)
+		clear_waits(&mailbox->waits);
 	wt_slow_merge_waits(&mailbox->waits, &notes.waits);
+	wt_sessions[slot->leader_procnumber].has_slow_mail = true;
 	SpinLockRelease(&mailbox->mutex);
 	wt_slot_poke(&wt_slots->slots[slot->leader_procnumber]);
 }
@@ -195,7 +202,9 @@ process_ends(const WtSharedSlot *slot)
 static bool
 take_requests(WtCapture setting, const WtWait *wait, const WtExecution *execution)
 {
-	use_notes();
+	wt_watch.version = NO_VERSION;
+	if (wt_sessions[MyProcNumber].has_slow_mail)
+		use_notes();
 	return false;
 }
 
@@ -204,11 +213,11 @@ empty_mailbox(WtSlowWaits *into)
 {
 	WtSharedSlowMailbox *mailbox = &shared->mailboxes[MyProcNumber];
 
-	if (mailbox->waits.profile.workers == 0)
+	if (!wt_sessions[MyProcNumber].has_slow_mail)
 		return;
 	SpinLockAcquire(&mailbox->mutex);
 	wt_slow_merge_waits(into, &mailbox->waits);
-	clear_waits(&mailbox->waits);
+	wt_sessions[MyProcNumber].has_slow_mail = false;
 	SpinLockRelease(&mailbox->mutex);
 }
 
@@ -401,12 +410,13 @@ shared_size(void)
 					mul_size(wt_slot_count(), sizeof(WtSharedSlowMailbox)));
 }
 
-/* Each process sets up its own mailbox, so that those of unused slots take no memory. */
 static void
 start_shared(void *memory)
 {
 	shared = memory;
 	pg_atomic_init_u32(&shared->losses, 0);
+	for (int i = 0; i < wt_slot_count(); i++)
+		SpinLockInit(&shared->mailboxes[i].mutex);
 }
 
 void
@@ -427,7 +437,7 @@ wt_slow_init(void)
 	};
 	struct config_string *setting = WT_SETTING_AS(string, wt_find_setting("application_name"));
 
-	use_notes();
+	wt_watch.version = NO_VERSION;
 	wt_shared_add(&area);
 	wt_listener_register(WT_LISTENER_SLOW, &listener);
 	DefineCustomIntVariable(

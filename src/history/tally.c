@@ -22,14 +22,19 @@
 #define PLACE_OF_STATEMENT(index) (2 * (index) + 1)
 #define PLACE_OF_CELL(index) (2 * (index)) /* cell 0 is none */
 
-/* Most of this is never touched, and takes no memory. */
+#define MAX_LINES (1 + WT_SLOT_STATEMENTS + WT_SLOT_CELLS)
+#define MAX_BUCKETS (WT_SLOT_ENTRIES * WT_TALLY_PLACES_PER_ENTRY)
+#define MAX_SHARES (WT_LANES + WT_SHEET_LINES)
+
+/* The buckets and shares follow the last line in use.  So most is never touched. */
 static struct
 {
 	WtTallyHead head;
 	WtApplication applications[WT_SESSION_APPLICATIONS];
-	WtTallyLine lines[1 + WT_SLOT_STATEMENTS + WT_SLOT_CELLS];
-	WtTallyShare shares[WT_LANES + WT_SHEET_LINES];
-	WtTallyBucket buckets[WT_SLOT_ENTRIES * WT_TALLY_PLACES_PER_ENTRY];
+	WtTallyLine lines[MAX_LINES +
+					  (MAX_BUCKETS * sizeof(WtTallyBucket) + MAX_SHARES * sizeof(WtTallyShare)) /
+						  sizeof(WtTallyLine) +
+					  1];
 } taken;
 
 /* What the process was doing as the tally began. */
@@ -177,10 +182,10 @@ take_cells(const WtSharedSlot *slot, uint32 ncells, uint32 nstatements,
 }
 
 static void
-take_buckets(const WtSharedSlot *slot, const WtSharedSession *session)
+take_buckets(const WtSharedSlot *slot, const WtSharedSession *session, WtTallyBucket *buckets)
 {
 	uint32 count = wt_slot_count_used(&slot->nentries);
-	WtTallyBucket *next = taken.buckets;
+	WtTallyBucket *next = buckets;
 
 	for (uint32 i = 0; i < count; i++)
 	{
@@ -201,7 +206,7 @@ take_buckets(const WtSharedSlot *slot, const WtSharedSession *session)
 				*next++ = (WtTallyBucket){first + bucket, key, histogram.buckets[bucket]};
 		*next++ = (WtTallyBucket){first + WT_FINE_BUCKETS, key, (uint64) histogram.total_ns};
 	}
-	taken.head.nbuckets = next - taken.buckets;
+	taken.head.nbuckets = next - buckets;
 }
 
 WtTally
@@ -210,6 +215,8 @@ wt_tally_take(int procnumber, WtTallyRequest request)
 	const WtSharedSlot *slot = &wt_slots->slots[procnumber];
 	const WtSharedSession *session = &wt_sessions[procnumber];
 	WtTallyHead *head = &taken.head;
+	WtTallyBucket *buckets;
+	WtTallyShare *shares;
 	uint32 nstatements;
 	uint32 ncells;
 	Moment moment;
@@ -234,11 +241,13 @@ wt_tally_take(int procnumber, WtTallyRequest request)
 	take_statements(slot, session, nstatements);
 	take_running(&moment, request);
 	take_cells(slot, ncells, nstatements, &moment.current, request.until_ns);
+	buckets = (WtTallyBucket *) &taken.lines[head->nlines];
 	if (request.with_buckets)
-		take_buckets(slot, session);
+		take_buckets(slot, session, buckets);
+	shares = (WtTallyShare *) &buckets[head->nbuckets];
 	if (request.with_shares)
-		head->nshares = wt_sheet_copy(procnumber, request, taken.shares);
-	return (WtTally){head, taken.lines, taken.buckets, taken.shares, taken.applications};
+		head->nshares = wt_sheet_copy(procnumber, request, shares);
+	return (WtTally){head, taken.lines, buckets, shares, taken.applications};
 }
 
 /* The parts are in an order that keeps each aligned. */

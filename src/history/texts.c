@@ -68,7 +68,6 @@ typedef struct KeptText
 typedef struct WtSharedTexts
 {
 	volatile uint32 fingerprints[FINGERPRINT_SETS][FINGERPRINTS_PER_SET];
-	volatile bool asked[FLEXIBLE_ARRAY_MEMBER]; /* by slot */
 } WtSharedTexts;
 
 static WtSharedTexts *shared;
@@ -204,9 +203,11 @@ wt_texts_request(const WtQuery *query)
 bool
 wt_texts_are_asked_for(void)
 {
-	if (!shared->asked[MyProcNumber])
+	volatile WtSharedSession *session = &wt_sessions[MyProcNumber];
+
+	if (!session->is_asked_for_texts)
 		return false;
-	shared->asked[MyProcNumber] = false;
+	session->is_asked_for_texts = false;
 	return true;
 }
 
@@ -297,14 +298,14 @@ wt_texts_fill_in(WtQuery *query, int procnumber)
 		return;
 	entry->ask_at_ns = wt_clock_now() + ASK_AGAIN_NS;
 	set_known(entry->key, false);
-	shared->asked[procnumber] = true;
+	wt_sessions[procnumber].is_asked_for_texts = true;
 	wt_slot_poke(&wt_slots->slots[procnumber]);
 }
 
 static Size
 texts_size(void)
 {
-	return offsetof(WtSharedTexts, asked) + wt_slot_count() * sizeof(bool);
+	return sizeof(WtSharedTexts);
 }
 
 static void
@@ -316,7 +317,8 @@ start_texts(void *memory)
 void
 wt_texts_init(void)
 {
-	static const WtSharedArea area = {"wait_timing texts", texts_size, start_texts};
+	static const WtSharedArea area = {"wait_timing texts", texts_size, start_texts,
+									  .for_every_process = true};
 
 	wt_shared_add(&area);
 }

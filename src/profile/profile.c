@@ -22,7 +22,7 @@
 
 typedef struct WtSharedMailbox
 {
-	bool wanted; /* written by the leader, while it has no workers */
+	bool wanted; /* the leader's "profiling", which changes only while it has no workers */
 	slock_t mutex;
 	WtProfile profile;
 } WtSharedMailbox;
@@ -82,8 +82,10 @@ wt_profile_merge(WtProfile *into, const WtProfile *from)
 void
 wt_profile_restart(bool wanted)
 {
-	profiling = wanted;
 	wt_gate_set(WT_GATE_LISTENER(WT_LISTENER_PROFILE), wt_nested_prepare() || wanted);
+	if (!wanted && !profiling)
+		return;
+	profiling = wanted;
 	mailboxes[MyProcNumber].wanted = wanted;
 	wt_profile_clear(&mailboxes[MyProcNumber].profile);
 	wt_profile_clear(&own_profile);
@@ -120,8 +122,10 @@ wt_profile_hand_to_leader(const WtSharedSlot *slot)
 	WtSharedMailbox *mailbox;
 
 	wt_nested_book_close();
+	if (!profiling)
+		return;
 	mailboxes[MyProcNumber].wanted = false;
-	if (!profiling || slot->leader_procnumber < 0 || wt_owner.counting_since_ns == 0)
+	if (slot->leader_procnumber < 0 || wt_owner.counting_since_ns == 0)
 		return;
 
 	/* A worker's time is not a part of the leader's, but comes on top. */

@@ -19,8 +19,13 @@ typedef struct Baseline
 } Baseline;
 
 static WT_HOT_DATA uint32 ncells; /* that have a baseline */
-static Baseline baselines[WT_SLOT_CELLS];
-static uint16 first_cells[WT_SLOT_STATEMENTS];
+
+/* Together, so that a short session touches one page of them. */
+static struct
+{
+	uint16 first_cells[WT_SLOT_STATEMENTS];
+	Baseline baselines[WT_SLOT_CELLS];
+} own;
 
 /* What the watch points to in place of a cell that there is not. */
 static WT_USUAL_DATA WtCount no_waits;
@@ -32,11 +37,11 @@ add_new_cells(const WtSharedSlot *slot)
 	{
 		uint32 statement = slot->cells[ncells].tag >> WT_TAG_STATEMENT_SHIFT;
 
-		baselines[ncells] = (Baseline){0};
+		own.baselines[ncells] = (Baseline){0};
 		if (statement >= WT_SLOT_STATEMENTS)
 			continue;
-		baselines[ncells].next_cell = first_cells[statement];
-		first_cells[statement] = ncells;
+		own.baselines[ncells].next_cell = own.first_cells[statement];
+		own.first_cells[statement] = ncells;
 	}
 }
 
@@ -46,7 +51,7 @@ watch_cells(const WtSharedCell *idle, const WtSharedCell *reads)
 	wt_watch.idle = idle != NULL ? &idle->count : &no_waits;
 	wt_watch.reads = reads != NULL ? &reads->count : &no_waits;
 	wt_watch.reads_baseline =
-		reads != NULL ? &baselines[reads - wt_owner.slot->cells].count : &no_waits;
+		reads != NULL ? &own.baselines[reads - wt_owner.slot->cells].count : &no_waits;
 	wt_watch.baselines_version = wt_watch_version();
 }
 
@@ -54,8 +59,8 @@ watch_cells(const WtSharedCell *idle, const WtSharedCell *reads)
 void
 wt_share_restart(void)
 {
-	memset(first_cells, 0, sizeof(first_cells));
-	baselines[0].count = wt_owner.slot->cells[0].count;
+	memset(own.first_cells, 0, sizeof(own.first_cells));
+	own.baselines[0].count = wt_owner.slot->cells[0].count;
 	ncells = 1;
 	watch_cells(NULL, NULL);
 }
@@ -66,9 +71,9 @@ skip_cell(const WtSharedSlot *slot, uint32 index)
 {
 	const WtCount *count = &slot->cells[index].count;
 	bool is_active = wt_key_state(wt_tag_key(slot->cells[index].tag)) == WT_STATE_ACTIVE;
-	uint32 calls = count->calls - baselines[index].count.calls;
+	uint32 calls = count->calls - own.baselines[index].count.calls;
 
-	baselines[index].count = *count;
+	own.baselines[index].count = *count;
 	return is_active && count != wt_watch.reads ? 2 * calls : 0;
 }
 
@@ -84,8 +89,8 @@ wt_share_skip(void)
 
 	add_new_cells(slot);
 	*wt_watch.reads_baseline = *wt_watch.reads;
-	for (uint32 i = first_cells[WT_STATEMENT_INDEX(slot->statement)]; missing != 0 && i != 0;
-		 i = baselines[i].next_cell)
+	for (uint32 i = own.first_cells[WT_STATEMENT_INDEX(slot->statement)]; missing != 0 && i != 0;
+		 i = own.baselines[i].next_cell)
 		missing -= skip_cell(slot, i);
 	for (uint32 i = ncells; missing != 0 && i > 0; i--)
 		missing -= skip_cell(slot, i - 1);
@@ -109,13 +114,13 @@ wt_share_take(WtProfile *into)
 	for (uint32 i = 0; i < ncells; i++)
 	{
 		WtCount now = slot->cells[i].count;
-		WtCount before = baselines[i].count;
+		WtCount before = own.baselines[i].count;
 
 		if (now.calls == before.calls)
 			continue;
 		take_count(into, wt_tag_key(slot->cells[i].tag),
 				   (WtCount){now.calls - before.calls, now.total_ns - before.total_ns});
-		baselines[i].count = now;
+		own.baselines[i].count = now;
 	}
 }
 

@@ -17,7 +17,7 @@
 
 #include "source/internal.h"
 
-bool wt_latch_read_expected = false;
+WT_HOT_DATA bool wt_latch_read_expected = false;
 
 /* What the epoll_wait() before the read of the latch's descriptor has learned. */
 static struct

@@ -45,14 +45,16 @@ wt_ledger_size(size_t max_rows)
 						  ((Size) wt_slot_count() + log_size_for(max_rows)) * sizeof(uint32));
 }
 
+/* The log comes first, so that the rest shares a page with the head of the table that follows. */
 WtSharedLedger *
 wt_ledger_create(void *memory, size_t max_rows)
 {
-	WtSharedLedger *ledger =
-		memset(memory, 0, offsetof(WtSharedLedger, handovers) + wt_slot_count() * sizeof(uint32));
+	uint32 *log = memory;
+	WtSharedLedger *ledger = (WtSharedLedger *) &log[log_size_for(max_rows)];
 
+	memset(ledger, 0, offsetof(WtSharedLedger, handovers) + wt_slot_count() * sizeof(uint32));
 	ledger->log_size = log_size_for(max_rows);
-	ledger->log = &ledger->handovers[wt_slot_count()];
+	ledger->log = log;
 	return ledger;
 }
 

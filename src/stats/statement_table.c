@@ -96,7 +96,7 @@ find_statement_link(WtStatementId id)
 	uint32 hash = hash_bytes((const unsigned char *) &id, sizeof(id));
 	WtSharedChain **link = &table->buckets[hash & (bucket_count() - 1)];
 
-	while (*link != NULL && wt_statement_id_compare((*link)->id, id) != 0)
+	while (*link != NULL && !wt_statement_ids_are_equal((*link)->id, id))
 		link = &(*link)->next;
 	return link;
 }
@@ -326,7 +326,8 @@ start_table(void *memory)
 void
 wt_statement_table_init(void)
 {
-	static const WtSharedArea area = {"wait_timing statements", table_size, start_table};
+	static const WtSharedArea area = {"wait_timing statements", table_size, start_table,
+									  .for_every_process = true};
 
 	DefineCustomIntVariable("wait_timing.max_statements",
 							"Sets how many statements have their waits kept apart.",

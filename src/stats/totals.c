@@ -15,7 +15,7 @@
 
 #include "base/compat.h"
 #include "base/shared.h"
-#include "core/owner.h"
+#include "core/book.h"
 #include "core/slot_copy.h"
 #include "stats/ledger.h"
 #include "stats/totals.h"
@@ -42,9 +42,6 @@ typedef struct WtSharedTotals
 	size_t used;
 	uint16 lookup[LOOKUP_SIZE]; /* open addressing: an index into rows plus one, or zero */
 	WtSharedTotal rows[CAPACITY];
-
-	/* For the exiting process that holds the lock, which may have no memory to spare. */
-	WtSlotCopy scratch;
 } WtSharedTotals;
 
 StaticAssertDecl(CAPACITY * 2 < LOOKUP_SIZE, "the lookup must stay sparse");
@@ -163,23 +160,41 @@ wt_totals_add(const char *backend_type, WtKey key, const WtFigures *figures)
 	add_figures(find_backend_type(backend_type), key, figures);
 }
 
+/* A process that has stopped counting changes no entry, so one try is enough. */
+static void
+add_own_entry(uint32 backend_type, const WtSharedEntry *entry)
+{
+	WtFigures figures;
+	WtLongest longest;
+
+	(void) wt_slot_copy_entry(wt_owner.slot, entry, &figures.histogram, &longest);
+	figures.histogram.max_ns = longest.ns;
+	figures.max_at = longest.at;
+	figures.max_queryid = longest.queryid;
+	figures.max_pid = MyProcPid;
+	if (figures.histogram.calls > 0)
+		add_figures(backend_type, entry->key, &figures);
+}
+
 void
 wt_totals_take_own_slot(void)
 {
-	WtSlotCopy *copy = &totals->scratch;
+	WtSharedSlot *slot = wt_owner.slot;
 	WtFigures running = {0};
 	uint32 backend_type;
 
-	wt_slot_copy(MyProcNumber, WT_SINCE_CLUSTER_RESET, copy);
-	running.histogram.total_ns = copy->running_ns;
+	/* No other reset can come while the caller holds the lock. */
+	wt_book_take_resets();
+	running.histogram.total_ns =
+		wt_clock_elapsed(slot->running_at_reset_ns, slot->current.running_ns);
 
 	wt_ledger_begin_handover(ledger);
-	backend_type = find_backend_type(wt_owner.slot->backend_type);
-	for (int i = 0; i < copy->nentries; i++)
-		add_figures(backend_type, copy->entries[i].key, &copy->entries[i].figures);
-	if (copy->running_ns > 0)
+	backend_type = find_backend_type(slot->backend_type);
+	for (uint32 i = 0; i < slot->nentries; i++)
+		add_own_entry(backend_type, &slot->entries[i]);
+	if (running.histogram.total_ns > 0)
 		add_figures(backend_type, WT_EVENT_RUNNING, &running);
-	*(volatile int *) &wt_owner.slot->pid = 0;
+	*(volatile int *) &slot->pid = 0;
 	wt_ledger_end_handover(ledger);
 }
 
@@ -395,7 +410,8 @@ start_totals(void *memory)
 void
 wt_totals_init(void)
 {
-	static const WtSharedArea area = {"wait_timing totals", totals_size, start_totals};
+	static const WtSharedArea area = {"wait_timing totals", totals_size, start_totals,
+									  .for_every_process = true};
 
 	wt_shared_add(&area);
 }

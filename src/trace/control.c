@@ -70,7 +70,8 @@ start_control(void *memory)
 void
 wt_control_init(void)
 {
-	static const WtSharedArea area = {"wait_timing trace control", control_size, start_control};
+	static const WtSharedArea area = {"wait_timing trace control", control_size, start_control,
+									  .for_every_process = true};
 
 	wt_shared_add(&area);
 }

@@ -167,7 +167,7 @@ void
 wt_identity_init(void)
 {
 	static const WtSharedArea area = {"wait_timing trace identities", identities_size,
-									  start_identities};
+									  start_identities, .for_every_process = true};
 	struct config_string *setting = WT_SETTING_AS(string, wt_find_setting("application_name"));
 
 	wt_shared_add(&area);
