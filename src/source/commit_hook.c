@@ -94,7 +94,21 @@ wt_commit_hook_tracking_changes(void)
 		wt_execution_want_safe_point();
 }
 
-/* This takes a few bytes.  If even those are not to be had, the session reports that error. */
+/*
+ * A safe point must not raise an error.  PostgreSQL will allocate three pointers, and finds them
+ * in its context's free list if this has succeeded.
+ */
+static bool
+reserve_memory(void)
+{
+	void *chunk =
+		MemoryContextAllocExtended(TopMemoryContext, 3 * sizeof(void *), MCXT_ALLOC_NO_OOM);
+
+	if (chunk != NULL)
+		pfree(chunk);
+	return chunk != NULL;
+}
+
 void
 wt_commit_hook_follow_capture(void)
 {
@@ -102,7 +116,10 @@ wt_commit_hook_follow_capture(void)
 
 	if (!is_installed && !wt_gate_has(WT_GATE_OFF))
 	{
-		wt_commit_hook_install();
+		if (reserve_memory())
+			wt_commit_hook_install();
+		else
+			wt_execution_want_safe_point();
 		if (!in_transaction)
 			wt_owner.current->transaction_executions = 0;
 	}
