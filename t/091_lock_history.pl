@@ -215,6 +215,8 @@ subtest 'rows of several tables that one transaction has' => sub {
 subtest 'statements on different tables that share a query id' => sub {
 	my %ways = (
 		'in a block' => [ 'BEGIN', 'SELECT id FROM %s t', 'SELECT 1' ],
+		'in a subquery' => [ 'BEGIN', 'SELECT id FROM (SELECT id FROM %s) t' ],
+		'in a WITH query that is not used' => [ 'BEGIN', 'WITH w AS (SELECT FROM %s) SELECT id FROM ids' ],
 		'in a cursor' => [ 'BEGIN', 'DECLARE c CURSOR FOR SELECT id FROM %s t' ],
 		'under EXPLAIN' => [ 'BEGIN', 'EXPLAIN SELECT id FROM %s t' ],
 		'through a function that the planner calls' => [ 'BEGIN', 'SELECT id FROM %s t WHERE id = first_id()' ],
@@ -236,7 +238,7 @@ subtest 'statements on different tables that share a query id' => sub {
 	{
 		my ($root, $gate, $waiter) = map { session($node) } 1 .. 3;
 		my $on = sub { my ($table) = @_; map { s/%s/$table/r =~ s/[?]/7/r } @{ $ways{$way} } };
-		my $wanted = $way =~ /planner/ ? 'ids' : 'west.stock';
+		my $wanted = $way =~ /planner|not used/ ? 'ids' : 'west.stock';
 		my ($text) = map { s/.*; //r =~ s/^PREPARE p AS //r =~ s/%s/west.stock/r } grep { /%s/ } @{ $ways{$way} };
 		my $shown = "regexp_replace(lock_query, '^PREPARE p AS ', '')";
 		my @statements = $on->('west.stock');
@@ -281,6 +283,16 @@ subtest 'what pg_stat_activity shows is not taken on trust' => sub {
 			}
 		],
 		[
+			'a Bind in a block, after a Parse of another', qr/^SELECT id FROM west/,
+			sub {
+				my $select = sub { "SELECT id FROM $_[0].stock t, pg_advisory_xact_lock($_[1])" };
+
+				$_[0]->parse('west', $select->('west', 7))->sync->query('BEGIN')->flush->await->await;
+				$_[0]->ask($select->('east', 8));
+				$_[0]->parse('east', $select->('east', 8))->bind_to('west')->execute->sync->flush;
+			}
+		],
+		[
 			'a prepared statement has its text', qr/^SELECT id [+] id FROM west/,
 			sub { $_[0]->parse('s', "SELECT id + id $waits")->sync->flush->await->bind_to('s')->execute->sync->flush }
 		]);
@@ -289,8 +301,11 @@ subtest 'what pg_stat_activity shows is not taken on trust' => sub {
 	{
 		my ($name, $pattern, $start) = @$case;
 
-		# 19 has only standard strings.
-		next if $name =~ /only its own session/ && major($node) >= 19;
+		if ($name =~ /only its own session/ && major($node) >= 19)
+		{
+			Test::More->builder->skip('19 has only standard strings');
+			next;
+		}
 
 		my ($gate, $waiter) = map { session($node) } 1 .. 2;
 		my $root = WaitTiming::Wire->new($node);

@@ -117,6 +117,19 @@ subtest 'an execution has its own waits, and none of earlier ones' => sub {
 	like(session($node, 'user=clerk')->error('SELECT wait_timing_slow_executions()'), qr/42501/, 'privileges');
 };
 
+subtest 'nor of earlier ones in its block, between which the client pauses' => sub {
+	my $session = keeping_from('50ms');
+	my @kept = kept_of(qr/sleep_once/, sub {
+		for my $statement ('BEGIN', ('SELECT sleep_once(1e-5)') x 4, 'SELECT sleep_once(0.06), 1', 'COMMIT')
+		{
+			sql($session, $statement);
+			wait_until_blocked($admin, $session->pid, 'ClientRead');
+		}
+	});
+	is(sleeps($kept[-1]), 1, 'calls');
+	$session->quit;
+};
+
 subtest 'failures' => sub {
 	my $wire = WaitTiming::Wire->new($node, 'wait_timing.slow_min_duration' => 20);
 	my $handled = 'DO $$ BEGIN PERFORM sleep_once(0.02); PERFORM 1 / 0; EXCEPTION WHEN others THEN '
@@ -226,6 +239,19 @@ subtest 'parallel workers' => sub {
 	is(sleeps(@kept), '30 1', "their waits are their own execution's, and no other's");
 	cmp_ok(total_ms($kept[0]), '>=', $kept[0]{duration_ms} + 60, 'and come on top of its duration');
 	sql($client, 'RESET ALL');
+
+	# Before 16, the next session takes the slot that was left last.
+	my $leaver = WaitTiming::Wire->new($node, parallel_setup_cost => 0, parallel_leader_participation => 'off');
+
+	$leaver->ask(sprintf $statement, 1e-5);
+	$leaver->quit;
+	@kept = kept_of(qr/sleep_once/, sub {
+		my $next = WaitTiming::Wire->new($node, 'wait_timing.slow_min_duration' => 20);
+
+		$next->ask('SELECT count(sleep_once(0.02))');
+		$next->quit;
+	});
+	is(sleeps(@kept), 1, "nor the next session's");
 };
 
 subtest 'figures that move in the middle of an execution' => sub {
@@ -272,6 +298,15 @@ subtest 'a portal that is read in parts is one execution' => sub {
 		});
 		is(sleeps(grep { $_->{query} !~ /^DO/ } @kept), $rows, "read $name, with other statements between");
 	}
+
+	my @partly_seen = kept_of(qr/^/, sub {
+		$wire->query('BEGIN; SET wait_timing.capture = off')->flush->await;
+		$wire->parse('', 'SELECT sleep_once(0.03) FROM generate_series(1, 2)')->bind_to('', 'rows');
+		$wire->execute(1, 'rows')->sync->flush->await;
+		$wire->query($_)->flush->await for 'RESET wait_timing.capture', ('SELECT 1') x 4;
+		$wire->execute(0, 'rows')->sync->query('COMMIT')->flush->await->await;
+	});
+	is(sleeps(grep { $_->{waits}{'Timeout:PgSleep'} } @partly_seen), '', 'it is not kept if capture was off for a part');
 
 	my ($began_ms, $ended_ms);
 	my @kept = kept_of(qr/sleep_once/, sub {

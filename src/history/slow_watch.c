@@ -7,7 +7,8 @@
  * whether there were waits that we must set aside.  All but the setting is in the timed path.
  *
  * A parallel worker leaves its waits in its leader's mailbox as it exits, which is before the
- * leader's executor returns.  It pokes the leader, so that the next execution clears them away.
+ * leader's executor returns.  It pokes the leader, so that the next execution clears them away,
+ * also if that is one of the slot's next owner.
  */
 #include "postgres.h"
 
@@ -169,7 +170,6 @@ slot_clears(uint64 running_ns, uint64 reset_ns)
 static void
 process_began(const WtSharedSlot *slot)
 {
-	wt_sessions[MyProcNumber].has_slow_mail = false;
 	wt_share_restart();
 }
 
