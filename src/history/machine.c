@@ -21,7 +21,10 @@
 /* The kernel refuses a mask that is smaller than its own, and is built for at most this many. */
 #define MAX_CPUS 8192
 
-#define MAX_FOLLOWED 2048
+#define FOLLOWED_PLACES 2048
+
+/* PostgreSQL grants a third of its descriptors, and the worker needs some of those for history. */
+#define MAX_FOLLOWED (max_safe_fds / 8)
 
 static WtCpuQuota known_quota;
 static int readings_until_search;
@@ -41,7 +44,8 @@ typedef struct Followed
 	bool was_read;
 } Followed;
 
-static Followed followed[MAX_FOLLOWED];
+static Followed followed[FOLLOWED_PLACES];
+static int nfollowed;
 
 static int
 open_schedstat(int pid)
@@ -95,15 +99,19 @@ stop_following(Followed *process)
 		close(process->file);
 	ReleaseExternalFD();
 	process->pid = 0;
+	nfollowed--;
 }
 
 bool
 wt_machine_follow_process(int procnumber, int pid, WtCpuTimes *times)
 {
-	Followed *process = &followed[procnumber % MAX_FOLLOWED];
+	Followed *process = &followed[procnumber % FOLLOWED_PLACES];
 
-	if (process->pid == 0 && pid != MyProcPid && AcquireExternalFD())
+	if (process->pid == 0 && pid != MyProcPid && nfollowed < MAX_FOLLOWED && AcquireExternalFD())
+	{
 		*process = (Followed){pid, open_schedstat(pid)};
+		nfollowed++;
+	}
 	if (process->pid != pid)
 		return wt_machine_read_process(pid, times);
 	process->was_read = process->file >= 0 && read_schedstat(process->file, times);
@@ -113,7 +121,7 @@ wt_machine_follow_process(int procnumber, int pid, WtCpuTimes *times)
 void
 wt_machine_end_round(void)
 {
-	for (Followed *process = followed; process < followed + MAX_FOLLOWED; process++)
+	for (Followed *process = followed; process < followed + FOLLOWED_PLACES; process++)
 	{
 		if (process->pid != 0 && !process->was_read)
 			stop_following(process);

@@ -23,6 +23,7 @@ static const char *proc_directory = "/proc";
 /* Stand-ins for the server's. */
 int MyProcPid;
 pid_t PostmasterPid;
+int max_safe_fds = 48; /* its least */
 
 static int external_files;
 
@@ -139,6 +140,21 @@ test_real_times(void)
 	ok(!wt_machine_follow_process(0, child, &other), "until it has gone");
 	wt_machine_end_round();
 	ok(external_files == 0, "and then that is closed");
+}
+
+static void
+test_many_followed(void)
+{
+	WtCpuTimes times;
+	bool all_read = true;
+
+	put("proc/4/schedstat", "7 8 9\n");
+	for (int procnumber = 0; procnumber < max_safe_fds; procnumber++)
+		all_read &= wt_machine_follow_process(procnumber, 4, &times) && times.cpu_ns == 7;
+	ok(all_read && external_files > 0 && external_files <= max_safe_fds / 6,
+	   "many processes leave at least half of the granted descriptors");
+	wt_machine_end_round();
+	wt_machine_end_round();
 }
 
 static void
@@ -280,6 +296,7 @@ main(void)
 	require(mkdtemp(directory) != NULL && chdir(directory) == 0);
 	proc_directory = "proc";
 	test_schedstat();
+	test_many_followed();
 	test_version_2();
 	test_version_1();
 	test_limits();
