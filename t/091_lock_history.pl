@@ -223,6 +223,8 @@ subtest 'statements on different tables that share a query id' => sub {
 		'in a subquery that the planner removes' =>
 		  [ 'BEGIN', 'SELECT id FROM ids WHERE true OR EXISTS (SELECT FROM %s)' ],
 		'with a rule that notifies' => [ 'BEGIN', 'DELETE FROM %s WHERE id < id' ],
+		'with a rule that runs first, after another statement' =>
+		  [ 'BEGIN', 'TABLE ids\; UPDATE %s SET id = id' ],
 		'alone' => ['SELECT id FROM %s t, pg_advisory_xact_lock(?)'],
 		'last of a string' => ['BEGIN\; COMMIT\; SELECT -id FROM %s t, pg_advisory_xact_lock(?)'],
 		'by EXECUTE' => [ 'PREPARE p AS SELECT +id FROM %s t, pg_advisory_xact_lock(?)', 'EXECUTE p' ]);
@@ -232,6 +234,8 @@ subtest 'statements on different tables that share a query id' => sub {
 		CREATE TABLE east.stock AS SELECT 1 AS id; CREATE TABLE west.stock AS SELECT 1 AS id; CREATE TABLE ids (id int);
 		CREATE RULE tell AS ON DELETE TO east.stock DO ALSO NOTIFY changed;
 		CREATE RULE tell AS ON DELETE TO west.stock DO ALSO NOTIFY changed;
+		CREATE RULE note AS ON UPDATE TO east.stock WHERE old.id < 0 DO ALSO INSERT INTO ids VALUES (1);
+		CREATE RULE note AS ON UPDATE TO west.stock WHERE old.id < 0 DO ALSO INSERT INTO ids VALUES (1);
 		CREATE FUNCTION first_id() RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN (SELECT 1 + count(*) FROM ids); END'
 		SQL
 	for my $way (sort keys %ways)
@@ -258,6 +262,7 @@ subtest 'statements on different tables that share a query id' => sub {
 		  if $way eq 'in a block';
 		$_->quit for $gate, $root, $waiter;
 	}
+	sql($node, 'DROP RULE note ON east.stock; DROP RULE note ON west.stock');
 };
 
 subtest 'what pg_stat_activity shows is not taken on trust' => sub {

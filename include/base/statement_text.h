@@ -34,6 +34,9 @@ wt_statement_text_ends_string(WtStatementText text)
 /* Where the next statement of the string starts, or NULL if there is none. */
 extern const char *wt_statement_text_next(WtStatementText text);
 
+/* Whether a string surely has no second statement. */
+extern bool wt_statement_text_is_single(const char *string);
+
 /* Of as much of a string as anyone keeps. */
 extern uint32 wt_statement_text_hash(const char *string);
 

@@ -70,6 +70,14 @@ wt_statement_text_next(WtStatementText text)
 	return NULL;
 }
 
+bool
+wt_statement_text_is_single(const char *string)
+{
+	const char *semicolon = strchr(string, ';');
+
+	return semicolon == NULL || semicolon[strspn(semicolon, "; \t\r\n")] == '\0';
+}
+
 uint32
 wt_statement_text_hash(const char *string)
 {

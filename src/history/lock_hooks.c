@@ -85,6 +85,10 @@ publish_text(const PlannedStmt *plan, const char *string)
 
 	if (!WT_IDS_IGNORE_TABLES || unlikely(string == NULL) || unlikely(wt_execution.queryid == 0))
 		return 0;
+
+	/* A rule's action has the id of its statement, but not its place in the string. */
+	if (unlikely(text.location < 0) && !wt_statement_text_is_single(string))
+		return 0;
 	return wt_texts_publish_own(
 		wt_execution.queryid + (has_tables ? parsed.tables : checksum_of(text)), text);
 }

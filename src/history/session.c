@@ -246,18 +246,10 @@ wt_session_note_prepare(WtStatementText text)
 		my_session->has_prepared_in_string = true;
 }
 
-/* Nothing tells which of several statements a background process has got to. */
-static bool
-is_one_statement(const char *string)
-{
-	const char *semicolon = strchr(string, ';');
-
-	return semicolon == NULL || semicolon[strspn(semicolon, "; \t\r\n")] == '\0';
-}
-
 /*
  * A statement can wait for a table before it has an id.  Only now is its text known to be
  * valid SQL: what fails to parse could be anything, such as a password at the wrong prompt.
+ * Nothing tells which of several statements a background process has got to.
  */
 static void
 lock_wait_begins(const WtWait *wait)
@@ -270,7 +262,7 @@ lock_wait_begins(const WtWait *wait)
 	if (wt_execution.phase == WT_PHASE_PREPARING && !wt_execution.identified)
 		text = wt_execution.guessed_text;
 	else if (my_session->status != NULL && my_session->connection.usename[0] != '\0' &&
-			 !wt_owner.current->in_execution && is_one_statement(debug_query_string))
+			 !wt_owner.current->in_execution && wt_statement_text_is_single(debug_query_string))
 	{
 		wt_execution_background_guess();
 		text = debug_query_string;
