@@ -112,6 +112,7 @@ subtest 'an execution has its own waits, and none of earlier ones' => sub {
 	is(scalar executions("$range, $_"), 0, "not by $_")
 	  for "event => 'Lock'", 'queryid => 1', "usename => 'clerk'", "client_addr => '10.0.0.0/8'",
 	  "state => 'idle in transaction'", "backend_type => 'checkpointer'";
+	is($admin->error("SELECT FROM wait_timing_slow_executions($range)"), '', 'no notice if all were kept');
 	like($admin->error("SELECT wait_timing_slow_executions(event => 'PgSlep')"), qr/42704.*PgSleep/s, 'a misspelling');
 	like($admin->error("SELECT wait_timing_slow_executions(until => '2001-01-01')"), qr/55000/, 'no history');
 	like(session($node, 'user=clerk')->error('SELECT wait_timing_slow_executions()'), qr/42501/, 'privileges');
@@ -378,6 +379,10 @@ subtest 'when everything is slow, the slowest are kept and the rest counted' => 
 
 	is_between(scalar @kept, 60, 60 * $minutes, 'sixty a minute');
 	is(@kept + sql($admin, $dropped) - $before, 2000, 'and all others counted');
+
+	my ($told) = $admin->error("SELECT FROM wait_timing_slow_executions($range)") =~ /NOTICE: .* not kept.*: (\d+)/;
+
+	is_between($told, 2000 - @kept, sql($admin, $dropped), 'and the reader is told');
 	is(sleeps(grep { $_->{query} =~ /sleep_once/ } @kept), '1 1 1 1', 'the slowest are among them');
 };
 

@@ -100,13 +100,14 @@ wt_slow_parts_begin(void)
 	return true;
 }
 
-/* A portal that we do not know of, as from while capture was off, can last as long as its block. */
+/* A portal that we do not know of, as from while capture was off, lasts as long as its transaction.
+ */
 WT_HOT bool
 wt_slow_parts_are_awaited(void)
 {
 	if (unlikely(knows_all_since_ns != wt_owner.counting_since_ns))
 	{
-		if (IsTransactionBlock())
+		if (IsTransactionBlock() || wt_owner.current->transaction_executions != 0)
 			return true;
 		knows_all_since_ns = wt_owner.counting_since_ns;
 	}

@@ -15,6 +15,7 @@
 #include "history/coverage.h"
 #include "history/selection.h"
 #include "history/slow_reader.h"
+#include "history/tiers.h"
 #include "history/walk.h"
 
 /* How far from its end a record can be stored: within the minute, as the worker saw that. */
@@ -148,8 +149,19 @@ widen(WtRange range)
 	return range;
 }
 
-WtCoverage
-wt_slow_scan(const WtRange *asked, const WtFilter *filter, WtSlowVisitor visit, void *arg)
+/* An execution can lose its place to any other of its minute. */
+static bool
+shares_a_minute(const WtRange *asked, const WtHistoryInterval *interval)
+{
+	TimestampTz first_minute = wt_time_round_down(interval->start_time, USECS_PER_MINUTE);
+	TimestampTz last_minute = wt_time_round_down(interval->end_time - 1, USECS_PER_MINUTE);
+
+	return first_minute < asked->until && last_minute + USECS_PER_MINUTE > asked->since;
+}
+
+static WtCoverage
+scan_range(const WtRange *asked, const WtFilter *filter, WtSlowVisitor visit, void *arg,
+		   uint64 *dropped)
 {
 	static const WtGrouping by_query = {.count = 1, .dimensions = {WT_BY_QUERY}};
 	WtRange range = widen(*asked);
@@ -172,6 +184,8 @@ wt_slow_scan(const WtRange *asked, const WtFilter *filter, WtSlowVisitor visit, 
 		CHECK_FOR_INTERRUPTS();
 		if (wt_range_overlaps(&reader.asked, interval->start_time, interval->end_time))
 			wt_coverage_add(&coverage, interval);
+		if (shares_a_minute(asked, interval))
+			*dropped += interval->system.slow_dropped;
 		wt_selection_update(&reader.selection, reader.names);
 		for (size_t i = 0; i < interval->nincidents; i++)
 			if (interval->incidents[i].kind == WT_INCIDENT_SLOW_EXECUTION)
@@ -183,17 +197,31 @@ wt_slow_scan(const WtRange *asked, const WtFilter *filter, WtSlowVisitor visit, 
 }
 
 void
+wt_slow_scan(const WtRange *asked, const WtFilter *filter, WtSlowVisitor visit, void *arg)
+{
+	uint64 dropped = 0;
+
+	(void) scan_range(asked, filter, visit, arg, &dropped);
+}
+
+void
 wt_slow_read(WtRange asked, const WtFilter *filter, WtSlowVisitor visit, void *arg)
 {
 	WtRange range = widen(asked);
 	WtCoverage coverage;
+	uint64 dropped = 0;
 
 	wt_range_open(&range, false);
 	range.since = asked.since;
 	range.until = asked.until;
-	coverage = wt_slow_scan(&range, filter, visit, arg);
+	coverage = scan_range(&range, filter, visit, arg, &dropped);
 	wt_coverage_require(&coverage, &range);
 	wt_coverage_report_gaps(&coverage, &range);
+	if (dropped > 0)
+		ereport(NOTICE,
+				errmsg("slow executions that were not kept, in the minutes of this range: %llu",
+					   (unsigned long long) dropped),
+				errdetail("Each minute keeps its %d slowest.", WT_SLOW_PLACES));
 }
 
 const char *

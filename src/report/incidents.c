@@ -188,7 +188,7 @@ read_executions(WtIncidents *incidents, const WtRange *range)
 	ListCell *cell;
 
 	incidents->slow_names = wt_names_create();
-	(void) wt_slow_scan(range, &(WtFilter){0}, choose_execution, &chooser);
+	wt_slow_scan(range, &(WtFilter){0}, choose_execution, &chooser);
 	foreach(cell, incidents->executions)
 	{
 		WtShownExecution *shown = lfirst(cell);
