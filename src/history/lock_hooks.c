@@ -79,16 +79,18 @@ checksum_of(WtStatementText text)
 static pg_attribute_always_inline uint64
 publish_text(const PlannedStmt *plan, const char *string)
 {
-	WtStatementText text = WT_TEXT_OF(string, plan);
-	bool has_tables = parsed.execution == wt_execution.number && string == debug_query_string &&
-					  ActivePortal != NULL && !ActivePortal->visible;
+	WtStatementText text;
+	bool has_tables;
 
 	if (!WT_IDS_IGNORE_TABLES || unlikely(string == NULL) || unlikely(wt_execution.queryid == 0))
 		return 0;
 
 	/* A rule's action has the id of its statement, but not its place in the string. */
-	if (unlikely(text.location < 0) && !wt_statement_text_is_single(string))
+	if (unlikely(plan->stmt_location < 0) && !wt_statement_text_is_single(string))
 		return 0;
+	text = WT_TEXT_OF(string, plan);
+	has_tables = parsed.execution == wt_execution.number && string == debug_query_string &&
+				 ActivePortal != NULL && !ActivePortal->visible;
 	return wt_texts_publish_own(
 		wt_execution.queryid + (has_tables ? parsed.tables : checksum_of(text)), text);
 }

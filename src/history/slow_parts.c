@@ -100,8 +100,7 @@ wt_slow_parts_begin(void)
 	return true;
 }
 
-/* A portal that we do not know of, as from while capture was off, lasts as long as its transaction.
- */
+/* A portal that we do not know of, as from while capture was off, can last its transaction. */
 WT_HOT bool
 wt_slow_parts_are_awaited(void)
 {

@@ -22,19 +22,14 @@
 #define PLACE_OF_STATEMENT(index) (2 * (index) + 1)
 #define PLACE_OF_CELL(index) (2 * (index)) /* cell 0 is none */
 
-#define MAX_LINES (1 + WT_SLOT_STATEMENTS + WT_SLOT_CELLS)
-#define MAX_BUCKETS (WT_SLOT_ENTRIES * WT_TALLY_PLACES_PER_ENTRY)
-#define MAX_SHARES (WT_LANES + WT_SHEET_LINES)
-
-/* The buckets and shares follow the last line in use.  So most is never touched. */
+/* The buckets follow the last line in use, and the shares them.  So most is never touched. */
 static struct
 {
 	WtTallyHead head;
 	WtApplication applications[WT_SESSION_APPLICATIONS];
-	WtTallyLine lines[MAX_LINES +
-					  (MAX_BUCKETS * sizeof(WtTallyBucket) + MAX_SHARES * sizeof(WtTallyShare)) /
-						  sizeof(WtTallyLine) +
-					  1];
+	WtTallyLine lines[1 + WT_SLOT_STATEMENTS + WT_SLOT_CELLS];
+	WtTallyBucket room_for_buckets[WT_SLOT_ENTRIES * WT_TALLY_PLACES_PER_ENTRY];
+	WtTallyShare room_for_shares[WT_LANES + WT_SHEET_LINES];
 } taken;
 
 /* What the process was doing as the tally began. */
@@ -217,6 +212,7 @@ wt_tally_take(int procnumber, WtTallyRequest request)
 	WtTallyHead *head = &taken.head;
 	WtTallyBucket *buckets;
 	WtTallyShare *shares;
+	size_t lines_end;
 	uint32 nstatements;
 	uint32 ncells;
 	Moment moment;
@@ -241,7 +237,8 @@ wt_tally_take(int procnumber, WtTallyRequest request)
 	take_statements(slot, session, nstatements);
 	take_running(&moment, request);
 	take_cells(slot, ncells, nstatements, &moment.current, request.until_ns);
-	buckets = (WtTallyBucket *) &taken.lines[head->nlines];
+	lines_end = (char *) &taken.lines[head->nlines] - (char *) &taken;
+	buckets = (WtTallyBucket *) ((char *) &taken + lines_end);
 	if (request.with_buckets)
 		take_buckets(slot, session, buckets);
 	shares = (WtTallyShare *) &buckets[head->nbuckets];
