@@ -57,6 +57,7 @@ static Size weak_bytes;
 static bool weak_under_lock;
 
 uint32 max_log_size;
+WtWatch wt_watch;
 
 /* PostgreSQL's side. */
 
@@ -260,6 +261,7 @@ wt_shared_add(const WtSharedArea *area)
 	area->init(memory);
 	if (bytes > 0)
 		machine_declare_weak(memory, bytes, weak_under_lock);
+	weak_bytes = 0;
 }
 
 /* The scenarios' side. */
