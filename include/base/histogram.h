@@ -17,6 +17,10 @@
 #define WT_FINE_BUCKETS ((WT_FINE_LAST_POWER - WT_FINE_FIRST_POWER) * WT_FINE_STEPS + 2)
 #define WT_COARSE_BUCKETS 32
 
+/* Of IEEE 754, which PostgreSQL requires. */
+#define WT_DOUBLE_FRACTION_BITS 52
+#define WT_DOUBLE_EXPONENT_BIAS 1023
+
 /*
  * Time added up over processes.  In 64 bits, the idle time of 5,000 connections
  * would wrap around in six weeks.  Files may hold up to the maximum, which
@@ -34,20 +38,25 @@ typedef struct WtHistogram
 	uint64 buckets[WT_FINE_BUCKETS];
 } WtHistogram;
 
+/*
+ * A double is log-linear too: its exponent is the power of two, and the first bits of its fraction
+ * are the step.  The conversion is exact at these lengths, and takes fewer cycles than finding the
+ * highest bit does on some CPUs.
+ */
 static inline int64
 wt_histogram_bucket(uint64 duration_ns)
 {
-	uint64 shift;
+	double duration = (double) (int64) duration_ns;
+	uint64 bits;
 
 	if (unlikely(duration_ns < (UINT64CONST(1) << WT_FINE_FIRST_POWER)))
 		return 0;
 	if (unlikely(duration_ns >= WT_FINE_LAST_NS))
 		return WT_FINE_BUCKETS - 1;
 
-	/* What the shift leaves is the step within the power of two, plus WT_FINE_STEPS. */
-	shift = (uint32) (63 ^ __builtin_clzll(duration_ns)) - WT_FINE_STEP_BITS;
-	return shift * WT_FINE_STEPS + (duration_ns >> shift) + 1 -
-		   (uint64) (WT_FINE_FIRST_POWER - WT_FINE_STEP_BITS + 1) * WT_FINE_STEPS;
+	memcpy(&bits, &duration, sizeof(bits));
+	return (int64) (bits >> (WT_DOUBLE_FRACTION_BITS - WT_FINE_STEP_BITS)) + 1 -
+		   (int64) (WT_DOUBLE_EXPONENT_BIAS + WT_FINE_FIRST_POWER) * WT_FINE_STEPS;
 }
 
 extern uint64 wt_histogram_fine_lower_ns(int bucket);

@@ -68,8 +68,8 @@ on_any_event(XactEvent event)
 	wt_execution_transaction_ended();
 }
 
-/* The first of its section.  Where in a page those lie is worth a third of a wait's cost. */
-static WT_USUAL pg_attribute_aligned(4096) void on_event(XactEvent event, void *arg)
+static WT_USUAL void
+on_event(XactEvent event, void *arg)
 {
 	/* One test, so that the call before a usual commit takes no branch. */
 	if (!WT_SECOND_WAY((event ^ XACT_EVENT_PRE_COMMIT) | wt_sheet_wants_commit))
