@@ -3,8 +3,9 @@ MODULE_big = wait_timing
 PGFILEDESC = "wait_timing - exact timing of every wait event"
 
 # What every process runs as it starts and exits lies side by side, so that it maps fewer pages.
+# The first file has WT_USUAL_FIRST.
 SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
-EVERY_PROCESS = $(filter src/core/%,$(SOURCES)) \
+EVERY_PROCESS = src/source/direct_wrappers.c $(filter src/core/%,$(SOURCES)) \
 	$(patsubst %,src/profile/%.c,share profile slow_log nested_hooks) \
 	$(patsubst %,src/base/%.c,clock histogram rows) \
 	$(patsubst %,src/stats/%.c,handover ledger nested_book statement_table totals) \

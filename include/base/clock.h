@@ -20,7 +20,8 @@
 #define WT_NS_PER_US 1000
 #define WT_NS_PER_SECOND UINT64CONST(1000000000)
 
-/* Nanoseconds a counter tick, times 2^32; zero when this process does not use the counter. */
+/* Nanoseconds a counter tick, in fixed point; zero when this process does not use the counter. */
+#define WT_CLOCK_SCALE_BITS 30
 extern WT_HIDDEN uint64 wt_clock_scale;
 
 extern void wt_clock_init(void);
@@ -49,12 +50,37 @@ wt_clock_read_counter(void)
 #endif
 }
 
-/* For callers that know the counter to be in use. */
+#ifdef __x86_64__
+
+/* A tick must be shorter than 4 ns, or the lower half's product would overflow. */
+#define WT_CLOCK_MAX_SCALE PG_UINT32_MAX
+
+/*
+ * For callers that know the counter to be in use.  It comes in two halves, and to scale each by
+ * itself takes half as long as to join them first.  A system call that follows waits for that.
+ */
 static inline uint64
 wt_clock_counter_ns(void)
 {
-	return (uint64) (((unsigned __int128) wt_clock_read_counter() * wt_clock_scale) >> 32);
+	uint64 low;
+	uint64 high;
+
+	__asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
+	return (high * wt_clock_scale << (32 - WT_CLOCK_SCALE_BITS)) +
+		   (low * wt_clock_scale >> WT_CLOCK_SCALE_BITS);
 }
+
+#else
+
+#define WT_CLOCK_MAX_SCALE PG_INT64_MAX
+
+static inline uint64
+wt_clock_counter_ns(void)
+{
+	return (uint64) ((uint128) wt_clock_read_counter() * wt_clock_scale >> WT_CLOCK_SCALE_BITS);
+}
+
+#endif
 
 static inline uint64
 wt_clock_now(void)

@@ -20,6 +20,13 @@
 #define WT_HOT __attribute__((hot))
 #define WT_COLD __attribute__((cold, noinline))
 
+/*
+ * For the first usual function, whose file the Makefile links first.  Then they all fit in one
+ * page, and stay where they are when other code changes.  That matters because a system call
+ * evicts the code at some offsets in a page more than that at others.
+ */
+#define WT_USUAL_FIRST WT_USUAL pg_attribute_aligned(4096)
+
 /* Like unlikely(), for a way that is common enough to be kept straight from there on. */
 #if __GNUC__ >= 9
 #define WT_SECOND_WAY(condition) __builtin_expect_with_probability((condition), 1, 0.35)

@@ -54,8 +54,7 @@ wt_watch_pass_over_wait(void)
 static pg_attribute_always_inline bool
 wt_execution_runs_usually(void)
 {
-	return likely((wt_owner.gate & (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)) != WT_GATE_BETWEEN) &&
-		   likely(ActivePortal != NULL) && likely(ActivePortal->queryDesc == wt_execution.query);
+	return likely(ActivePortal != NULL) && likely(ActivePortal->queryDesc == wt_execution.query);
 }
 
 /* Whether this process follows its statements now.  It first takes in any requests. */

@@ -24,7 +24,10 @@
 #define WT_GATE_UNTRACKED 0x200	   /* the process does not follow statements, or not now */
 #define WT_GATE_NESTED 0x400	   /* any statement that starts now is not top-level */
 #define WT_GATE_SAFE_POINT 0x800   /* a listener has work that the timed path cannot do */
-#define WT_GATE_UNWATCHED 0x1000   /* the execution has begun to run, and may have returned since */
+#define WT_GATE_UNWATCHED 0x1000   /* in place of BETWEEN: a run has begun, and may have returned */
+
+/* Nothing will tell us that the current message has ended; see execution.c. */
+#define WT_GATE_UNCLAIMED (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)
 
 /* The executor's hooks have nothing to report while either is set. */
 #define WT_GATE_QUIET (WT_GATE_UNTRACKED | WT_GATE_NESTED)

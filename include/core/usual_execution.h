@@ -187,7 +187,7 @@ wt_execution_run_usually(const QueryDesc *query, uint64 count, uint32 listeners)
 		return false;
 	wt_owner.current->run_stamp = wt_reported_stamp();
 	wt_execution.query = query;
-	wt_gate_set(WT_GATE_UNWATCHED, true);
+	wt_owner.gate ^= WT_GATE_BETWEEN | WT_GATE_UNWATCHED;
 	return true;
 }
 
@@ -249,7 +249,7 @@ wt_execution_commit_usually(void)
 		wt_count_commit();
 		return true;
 	}
-	if (unlikely(wt_owner.gate != (WT_GATE_BETWEEN | WT_GATE_UNWATCHED)))
+	if (unlikely(wt_owner.gate != WT_GATE_UNWATCHED))
 		return false;
 	wt_count_commit();
 	wt_execution_close_usual();

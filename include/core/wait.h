@@ -49,10 +49,10 @@ wt_in_transaction(void)
 static pg_attribute_always_inline bool
 wt_wait_gate_is_open(uint32 bits)
 {
-	return likely(!wt_gate_has(bits & ~WT_GATE_BETWEEN)) && likely(wt_owner_is_settled()) &&
+	return likely(!wt_gate_has(bits)) && likely(wt_owner_is_settled()) &&
 		   likely(wt_in_main_thread()) &&
 		   (likely((bits & WT_GATE_BETWEEN) == 0 || wt_execution_runs_usually()) ||
-			!wt_gate_has(WT_GATE_BETWEEN));
+			!wt_gate_has(WT_GATE_UNWATCHED));
 }
 
 /* The clock is read last, so that little of this counts as waiting. */

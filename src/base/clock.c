@@ -151,11 +151,13 @@ read_both_clocks(void)
 	return best;
 }
 
+/* Returns zero if the counter will not do. */
 static uint64
 calibrate(void)
 {
 	Reading first = read_both_clocks();
 	Reading last;
+	uint128 scale;
 
 	do
 	{
@@ -165,8 +167,9 @@ calibrate(void)
 
 	if (last.ticks <= first.ticks)
 		return 0;
-	return (uint64) (((unsigned __int128) (last.raw_ns - first.raw_ns) << 32) /
-					 (last.ticks - first.ticks));
+	scale = ((uint128) (last.raw_ns - first.raw_ns) << WT_CLOCK_SCALE_BITS) /
+			(last.ticks - first.ticks);
+	return scale <= WT_CLOCK_MAX_SCALE ? (uint64) scale : 0;
 }
 
 /* Our time less the raw clock's.  Returns false if every try was interrupted. */

@@ -285,7 +285,7 @@ return_unwatched(void)
 	TimestampTz stamp = GetCurrentStatementStartTimestamp();
 	uint64 next_ns = 0;
 
-	wt_gate_set(WT_GATE_UNWATCHED, false);
+	wt_owner.gate = (wt_owner.gate & ~WT_GATE_UNWATCHED) | WT_GATE_BETWEEN;
 	wt_execution.phase = WT_PHASE_RETURNED;
 	wt_execution.portal = NULL;
 	wt_execution.ready_query = NULL;
@@ -536,10 +536,10 @@ WT_TRACED void
 wt_execution_transaction_ended(void)
 {
 	wt_owner.current->transaction_executions = 0;
-	if (likely(wt_owner.gate == (WT_GATE_BETWEEN | WT_GATE_UNWATCHED | WT_GATE_TRACE)) &&
+	if (likely(wt_owner.gate == (WT_GATE_UNWATCHED | WT_GATE_TRACE)) &&
 		likely(!wt_current_is_open(wt_owner.current)))
 	{
-		wt_gate_set(WT_GATE_UNWATCHED, false);
+		wt_owner.gate = WT_GATE_BETWEEN | WT_GATE_TRACE;
 		end_execution(set_returned());
 	}
 	else if (wt_execution.phase != WT_PHASE_NONE || unlikely(!wt_tracker.session_ready))

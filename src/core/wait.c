@@ -186,7 +186,7 @@ open_wait(WtKey key, bool usual, WtAwaited awaited)
 	if (wt_gate_has(WT_GATE_OFF))
 		return false;
 	if (!wt_gate_has(WT_GATE_UNTRACKED) &&
-		(wt_key_state(key) == WT_STATE_ACTIVE ? wt_gate_has(WT_GATE_BETWEEN) :
+		(wt_key_state(key) == WT_STATE_ACTIVE ? wt_gate_has(WT_GATE_UNCLAIMED) :
 												wt_owner.current->in_execution))
 		wt_execution_before_wait(key);
 

@@ -122,7 +122,7 @@ is_wanted(void)
 static inline bool
 find_top_level(int64 nested_queryid)
 {
-	if (unlikely(wt_gate_has(WT_GATE_BETWEEN)))
+	if (unlikely(wt_gate_has(WT_GATE_UNCLAIMED)))
 		wt_execution_notice(nested_queryid);
 	return likely(wt_execution.queryid != 0) || wt_execution.identified;
 }

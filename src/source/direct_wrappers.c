@@ -40,12 +40,12 @@ traced_pread(int fd, void *buffer, size_t bytes, off_t offset)
 	return wt_trace_pread(fd, buffer, bytes, offset);
 }
 
-static WT_USUAL pg_noinline ssize_t
+static WT_USUAL_FIRST pg_noinline ssize_t
 direct_pread(int fd, void *buffer, size_t bytes, off_t offset)
 {
 	long result;
 
-	if (WT_SECOND_WAY(wt_gate_has(WT_GATE_OF_IDLE_WAITS)))
+	if (WT_SECOND_WAY(wt_gate_has(WT_GATE_OF_WAITS)))
 		return is_off() ? wt_as_from_libc(wt_kernel_pread(fd, buffer, bytes, offset)) :
 						  traced_pread(fd, buffer, bytes, offset);
 	if (!wt_wait_gate_is_open(WT_GATE_OF_WAITS))

@@ -125,7 +125,7 @@ own_queryid(void)
 		return 0;
 	if (wt_gate_has(WT_GATE_UNTRACKED))
 		return MyBEEntry->st_state == STATE_RUNNING ? (int64) pgstat_get_my_query_id() : 0;
-	if (!wt_gate_has(WT_GATE_BETWEEN))
+	if (!wt_gate_has(WT_GATE_UNCLAIMED))
 		return wt_execution.queryid;
 
 	/* Between statements the next may have begun unseen, but not in the commit of a Sync. */

@@ -84,7 +84,7 @@ extern void fail(const char *what) __attribute__((noreturn));
 
 /* The definition in clock.h, which says "void", is renamed; the calls go to world.c. */
 extern uint64 read_counter(void);
-#define wt_clock_read_counter(parameters) READ_COUNTER_##parameters
+#define wt_clock_counter_ns(parameters) READ_COUNTER_##parameters
 #define READ_COUNTER_void read_real_counter(void)
 #define READ_COUNTER_ read_counter()
 

@@ -209,7 +209,7 @@ Size dsa_minimum_size(void) { return 1; }
 /* The extension's other modules. */
 
 LWLock *wt_stats_lock;
-uint64 wt_clock_scale = UINT64CONST(1) << 32;
+uint64 wt_clock_scale = UINT64CONST(1) << WT_CLOCK_SCALE_BITS;
 WtExecution wt_execution = {.identified = true};
 WtStore *wt_trace_store;
 WtTraceSettings wt_trace_settings = {.ring_size_kb = 32};
