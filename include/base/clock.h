@@ -65,9 +65,11 @@ wt_clock_counter_ns(void)
 	uint64 low;
 	uint64 high;
 
-	__asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
-	return (high * wt_clock_scale << (32 - WT_CLOCK_SCALE_BITS)) +
-		   (low * wt_clock_scale >> WT_CLOCK_SCALE_BITS);
+	__asm__ volatile("rdtsc; imul %2, %0; imul %2, %1"
+					 : "=&a"(low), "=&d"(high)
+					 : "m"(wt_clock_scale)
+					 : "cc");
+	return (high << (32 - WT_CLOCK_SCALE_BITS)) + (low >> WT_CLOCK_SCALE_BITS);
 }
 
 #else
