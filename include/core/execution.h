@@ -15,9 +15,10 @@
 extern WT_HIDDEN WtExecution wt_execution;
 
 /*
- * When to tell the listener for slow executions.  That writes the first two fields, and
- * profile/share.c the rest.  It need not hear of the commonest waits: those for the client, and the
- * reads of one cell, whose baseline each execution sets as it begins.
+ * When to tell the listener for slow executions.  That sets the first two fields, and
+ * profile/share.c the rest; wt_watch_pass_over_wait() only advances the versions.  The listener
+ * need not hear of the commonest waits: those for the client, and the reads of one cell, whose
+ * baseline each execution sets as it begins.
  */
 typedef struct WtWatch
 {

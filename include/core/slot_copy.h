@@ -57,7 +57,7 @@ extern bool wt_slot_copy_current(int procnumber, WtSharedCurrent *copy);
 extern WtSums wt_slot_copy_cell(const volatile WtSharedSlot *slot,
 								const volatile WtSharedCell *cell);
 extern bool wt_slot_copy_entry(const WtSharedSlot *slot, const WtSharedEntry *entry,
-							   WtHistogram *histogram, WtLongest *longest);
+							   WtSince longest_since, WtFigures *figures);
 
 /* Pairs with the functions in book.c that add an entry, a cell or a statement. */
 static inline uint32

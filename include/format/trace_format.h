@@ -60,7 +60,10 @@ typedef struct WtBytes
 typedef struct WtTraceString
 {
 	WtBytes bytes;
-	void *memo; /* NULL from the decoder; a reader may keep what it made of the bytes here */
+
+	/* NULL from the decoder.  A reader may keep here what it has made of the bytes. */
+	void *memo;	   /* as a text */
+	void *details; /* as a relation */
 } WtTraceString;
 
 typedef struct WtTraceEvent
@@ -255,17 +258,21 @@ wt_varint_put(char *out, uint64 value)
 static inline bool
 wt_varint_get(WtBytes *input, uint64 *value)
 {
-	*value = 0;
-	for (int shift = 0; shift < 64 && input->length > 0; shift += 7)
-	{
-		uint8 byte = (uint8) *input->data++;
+	WtBytes rest = *input; /* a copy stays in registers */
+	uint64 number = 0;
+	bool is_whole = false;
 
-		input->length--;
-		*value |= (uint64) (byte & 0x7F) << shift;
-		if (byte < 0x80)
-			return true;
+	for (int shift = 0; shift < 64 && rest.length > 0 && !is_whole; shift += 7)
+	{
+		uint8 byte = (uint8) *rest.data++;
+
+		rest.length--;
+		number |= (uint64) (byte & 0x7F) << shift;
+		is_whole = byte < 0x80;
 	}
-	return false;
+	*input = rest;
+	*value = number;
+	return is_whole;
 }
 
 /* Make a difference of either sign, modulo 2^64, a small number; and back. */

@@ -213,11 +213,11 @@ extern void wt_texts_init(void);
 
 /*
  * Safe in the timed path.  The next two publish the text under its wt_texts_hash(), which is odd,
- * and return that; or 0 if there is no text.  Texts of one "kind" must be the same once they are
+ * and return that; or 0 if there is no text.  Texts of one "shape" must be the same once they are
  * cleaned, which spares most of that work.
  */
 extern void wt_texts_publish(int64 queryid, WtStatementText text);
-extern uint64 wt_texts_publish_own(uint64 kind, WtStatementText text);
+extern uint64 wt_texts_publish_own(uint64 shape, WtStatementText text);
 extern uint64 wt_texts_publish_without_id(WtStatementText text);
 extern uint64 wt_texts_hash(const char *clean_text, int length);
 extern bool wt_texts_are_asked_for(void); /* of this process, since the last call */

@@ -37,11 +37,37 @@ extern void wt_output_begin(WtOutput *output, FunctionCallInfo fcinfo);
 extern void wt_output_end_row(WtOutput *output);
 
 /* Only needed to allocate in the row's context before its first column. */
-extern void wt_output_begin_row(WtOutput *output);
+static inline void
+wt_output_begin_row(WtOutput *output)
+{
+	if (output->caller_context == NULL)
+		output->caller_context = MemoryContextSwitchTo(output->row_context);
+}
 
-extern void wt_put(WtOutput *output, Datum value);
-extern void wt_put_if(WtOutput *output, bool known, Datum value);
-extern void wt_put_nulls(WtOutput *output, int count);
+static inline void
+wt_put_if(WtOutput *output, bool known, Datum value)
+{
+	int column = output->ncolumns++;
+
+	Assert(column < WT_MAX_COLUMNS);
+	wt_output_begin_row(output);
+	output->values[column] = value;
+	output->nulls[column] = !known;
+}
+
+static inline void
+wt_put(WtOutput *output, Datum value)
+{
+	wt_put_if(output, true, value);
+}
+
+static inline void
+wt_put_nulls(WtOutput *output, int count)
+{
+	for (int i = 0; i < count; i++)
+		wt_put_if(output, false, 0);
+}
+
 extern void wt_put_text(WtOutput *output, const char *text);	   /* NULL gives NULL */
 extern void wt_put_valid_text(WtOutput *output, const char *text); /* see base/valid_text.h */
 extern void wt_put_event(WtOutput *output, WtEventName name);

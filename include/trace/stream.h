@@ -38,6 +38,9 @@ extern void wt_stream_rewind(WtTraceStream *stream, TimestampTz since, Timestamp
 /* A string that an extra of the current record refers to, or NULL. */
 extern WtTraceString *wt_stream_string(WtTraceStream *stream, uint64 reference);
 
+/* For what is made of a string: this is reset when the strings go. */
+extern MemoryContext wt_stream_block_context(const WtTraceStream *stream);
+
 /*
  * A string of the current record, which is in the given encoding, as text that
  * is valid in this database.  Pass PG_SQL_ASCII for a name.  It lasts as long as

@@ -149,21 +149,31 @@ running_now_ns(const Standing *standing)
 	return wt_current_running_at(current, standing->now_ns);
 }
 
+static void
+set_longest(WtFigures *figures, const WtLongest *longest, WtSince since)
+{
+	figures->histogram.max_ns = since == WT_SINCE_ANY_RESET ? longest->own_ns : longest->ns;
+	figures->max_at = longest->at;
+	figures->max_queryid = longest->queryid;
+}
+
 /* The barriers pair with wt_book_count_call() and wt_book_count_time(). */
 bool
-wt_slot_copy_entry(const WtSharedSlot *slot, const WtSharedEntry *entry, WtHistogram *histogram,
-				   WtLongest *longest)
+wt_slot_copy_entry(const WtSharedSlot *slot, const WtSharedEntry *entry, WtSince longest_since,
+				   WtFigures *figures)
 {
 	const volatile uint64 *calls = &entry->count.calls;
 	uint64 calls_before = *calls;
+	WtHistogram *histogram = &figures->histogram;
 	const WtSharedEntry *awaited;
 	WtSharedCurrent current;
 
+	figures->max_pid = slot->pid;
 	pg_read_barrier();
 	histogram->calls = wt_slot_copy_buckets(slot, entry, histogram->buckets);
 	pg_read_barrier();
 	histogram->total_ns = entry->count.total_ns;
-	*longest = entry->longest;
+	set_longest(figures, &entry->longest, longest_since);
 	pg_read_barrier();
 	if (*calls != calls_before || histogram->calls == calls_before)
 		return *calls == calls_before;
@@ -172,7 +182,7 @@ wt_slot_copy_entry(const WtSharedSlot *slot, const WtSharedEntry *entry, WtHisto
 	(void) copy_current(slot, &current, &awaited);
 	histogram->total_ns = current.entry_before.total_ns;
 	if (current.longest_version == current.version)
-		*longest = current.longest_before;
+		set_longest(figures, &current.longest_before, longest_since);
 	return awaited == entry && current.entry_before.calls == histogram->calls;
 }
 
@@ -204,15 +214,15 @@ static void
 copy_entries(const WtSharedSlot *slot, const Standing *standing, WtSlotCopy *copy)
 {
 	const WtSharedEntry *awaited = standing->awaited;
+	WtSince since = standing->own_reset_last ? WT_SINCE_ANY_RESET : WT_SINCE_CLUSTER_RESET;
 	uint32 count = wt_slot_count_used(&slot->nentries);
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		WtFigures *figures = &copy->entries[copy->nentries].figures;
-		WtLongest longest;
 
 		/* An owner that is stopped while it clears the slot would keep us here. */
-		while (!wt_slot_copy_entry(slot, &slot->entries[i], &figures->histogram, &longest) &&
+		while (!wt_slot_copy_entry(slot, &slot->entries[i], since, figures) &&
 			   i < wt_slot_count_used(&slot->nentries))
 			CHECK_FOR_INTERRUPTS();
 		if (&slot->entries[i] == awaited)
@@ -222,11 +232,6 @@ copy_entries(const WtSharedSlot *slot, const Standing *standing, WtSlotCopy *cop
 		}
 		if (standing->own_reset_last && i < slot->nbaselines)
 			subtract_baseline(&slot->annex->baselines[i], &figures->histogram);
-
-		figures->histogram.max_ns = standing->own_reset_last ? longest.own_ns : longest.ns;
-		figures->max_at = longest.at;
-		figures->max_queryid = longest.queryid;
-		figures->max_pid = slot->pid;
 		if (figures->histogram.calls > 0)
 			copy->entries[copy->nentries++].key = slot->entries[i].key;
 	}

@@ -186,20 +186,20 @@ take_buckets(const WtSharedSlot *slot, const WtSharedSession *session, WtTallyBu
 	{
 		WtKey key = slot->entries[i].key;
 		uint32 first = i * WT_TALLY_PLACES_PER_ENTRY;
-		WtHistogram histogram;
-		WtLongest longest;
+		WtFigures figures;
+		const WtHistogram *histogram = &figures.histogram;
 
 		if (wt_key_state(key) == WT_STATE_IDLE)
 			continue;
 
 		/* An owner that is stopped while it clears the slot would keep us here. */
-		while (!wt_slot_copy_entry(slot, &slot->entries[i], &histogram, &longest))
+		while (!wt_slot_copy_entry(slot, &slot->entries[i], WT_SINCE_CLUSTER_RESET, &figures))
 			if (*(const volatile uint32 *) &session->generation % 2 != 0)
 				break;
 		for (uint32 bucket = 0; bucket < WT_FINE_BUCKETS; bucket++)
-			if (histogram.buckets[bucket] != 0)
-				*next++ = (WtTallyBucket){first + bucket, key, histogram.buckets[bucket]};
-		*next++ = (WtTallyBucket){first + WT_FINE_BUCKETS, key, (uint64) histogram.total_ns};
+			if (histogram->buckets[bucket] != 0)
+				*next++ = (WtTallyBucket){first + bucket, key, histogram->buckets[bucket]};
+		*next++ = (WtTallyBucket){first + WT_FINE_BUCKETS, key, (uint64) histogram->total_ns};
 	}
 	taken.head.nbuckets = next - buckets;
 }

@@ -49,7 +49,7 @@ typedef struct TextParcel
 /* A text that this process has published, and whose fingerprint it has seen. */
 typedef struct CleanedText
 {
-	uint64 kind;
+	uint64 shape;
 	uint64 hash;
 	const volatile uint32 *place; /* NULL if the entry is free */
 	uint32 fingerprint;
@@ -168,27 +168,27 @@ wt_texts_publish_without_id(WtStatementText text)
 }
 
 static WT_COLD uint64
-clean_and_publish(CleanedText *known, uint64 kind, WtStatementText text)
+clean_and_publish(CleanedText *known, uint64 shape, WtStatementText text)
 {
 	uint64 hash = wt_parcel_is_wanted() ? publish_by_hash(text, false) : 0;
 	volatile uint32 *place;
 	uint32 fingerprint;
 
 	if (hash != 0 && find_fingerprint((TextKey){MyDatabaseId, 0, hash}, &fingerprint, &place))
-		*known = (CleanedText){kind, hash, place, fingerprint};
+		*known = (CleanedText){shape, hash, place, fingerprint};
 	return hash;
 }
 
 WT_BLOCK uint64
-wt_texts_publish_own(uint64 kind, WtStatementText text)
+wt_texts_publish_own(uint64 shape, WtStatementText text)
 {
 	static CleanedText cleaned[CLEANED_TEXTS];
-	CleanedText *known = &cleaned[kind % CLEANED_TEXTS];
+	CleanedText *known = &cleaned[shape % CLEANED_TEXTS];
 
-	if (likely(known->kind == kind) && likely(known->place != NULL) &&
+	if (likely(known->shape == shape) && likely(known->place != NULL) &&
 		likely(*known->place == known->fingerprint))
 		return known->hash;
-	return clean_and_publish(known, kind, text);
+	return clean_and_publish(known, shape, text);
 }
 
 bool

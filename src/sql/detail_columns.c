@@ -17,7 +17,9 @@
 #include "sql/trace_records.h"
 
 #define MAX_FIELDS 12
-#define KEPT_DETAILS 16
+
+/* As a numeric, a block's number has from none to three digits of base 10,000. */
+#define BLOCK_NUMBER_SIZES 4
 
 /* A JSON object while it is built.  pushJsonbValue() would take several times as long. */
 typedef struct Object
@@ -34,15 +36,13 @@ typedef struct Reading
 	const WtTraceRecord *record;
 } Reading;
 
-/* The detail of some blocks, and all but the block's number that went into it. */
+/* The detail of some of a relation's blocks, and what went into it besides the first's number. */
 typedef struct BlocksDetail
 {
-	char *name; /* or NULL; in TopMemoryContext, as is the detail */
-	WtTracedRelation relation;
 	uint64 bytes;
 	uint64 blocks;
-	Jsonb *detail;
-	Numeric block; /* within the detail; NULL if there is none */
+	Jsonb *detail; /* or NULL */
+	Numeric block; /* within the detail */
 } BlocksDetail;
 
 /* What pg_locks calls the fields of a lock's tag; NULL if one is unused. */
@@ -163,74 +163,77 @@ to_jsonb(Object *object)
 	return JsonbValueToJsonb(&whole);
 }
 
-static bool
-is_same_but_for_block(const BlocksDetail *a, const BlocksDetail *b)
+/* The numbers are those of the extra: relation, bytes, block and blocks. */
+static Jsonb *
+build_blocks_detail(const Reading *reading, const uint64 *numbers)
 {
-	return wt_relation_fork_equal(a->relation.fork, b->relation.fork) && a->bytes == b->bytes &&
-		   a->blocks == b->blocks &&
-		   (a->name != NULL && b->name != NULL ? strcmp(a->name, b->name) == 0 :
-												 a->name == b->name);
+	WtTracedRelation relation;
+	Object object;
+
+	if (!wt_read_relation(reading->stream, numbers[0], &relation))
+		return NULL;
+	object.count = 0;
+	add_count_if_known(&object, "block", numbers[2]);
+	add_count_if_known(&object, "bytes", numbers[1]);
+	if (numbers[2] != 0 && (numbers[1] != 0 || numbers[3] != 0))
+		add_count(&object, "blocks", numbers[3]);
+	add_relation(&object, reading, &relation);
+	return to_jsonb(&object);
 }
 
 static void
-keep_blocks_detail(BlocksDetail *kept, BlocksDetail made)
+keep_blocks_detail(BlocksDetail *kept, MemoryContext context, const Jsonb *detail)
 {
-	Size size = VARSIZE(made.detail);
-	Size name_size = made.name != NULL ? strlen(made.name) + 1 : 0;
-	char *memory = MemoryContextAlloc(TopMemoryContext, size + name_size);
 	JsonbValue block;
 
-	made.detail = memcpy(memory, made.detail, size);
-	if (made.name != NULL)
-		made.name = memcpy(memory + size, made.name, name_size);
-	if (getKeyJsonValueFromContainer(&made.detail->root, "block", strlen("block"), &block) != NULL)
-		made.block = block.val.numeric;
 	if (kept->detail != NULL)
 		pfree(kept->detail);
-	*kept = made;
+	kept->detail = memcpy(MemoryContextAlloc(context, VARSIZE(detail)), detail, VARSIZE(detail));
+	kept->block =
+		getKeyJsonValueFromContainer(&kept->detail->root, "block", strlen("block"), &block)
+			->val.numeric;
 }
 
 /*
- * Building a jsonb takes longer than all the rest of a row, and the reads of a
- * scan differ only in their block.  So the last one is reused if it can be.  The
+ * Building a jsonb takes longer than all the rest of a row, and the reads of one relation
+ * mostly differ only in their block.  So an earlier one is reused if it can be.  The
  * result lasts until the next call.
  */
 static Jsonb *
 describe_blocks(const Reading *reading, WtBytes value)
 {
-	static BlocksDetail kept[KEPT_DETAILS];
-	BlocksDetail wanted = {0};
-	BlocksDetail *last;
+	MemoryContext context = wt_stream_block_context(reading->stream);
+	WtTraceString *relation;
+	BlocksDetail *kept;
 	uint64 numbers[4];
 	Numeric block;
-	Object object;
+	Jsonb *detail;
 
 	if (!wt_extra_get_numbers(value, numbers, lengthof(numbers)) ||
-		!wt_read_relation(reading->stream, numbers[0], &wanted.relation))
+		(relation = wt_stream_string(reading->stream, numbers[0])) == NULL)
 		return NULL;
-	wanted.name = (char *) wt_relation_name_by_file(reading->output, &wanted.relation);
-	wanted.bytes = numbers[1];
-	wanted.blocks = numbers[3];
-	block = numbers[2] != 0 ? int64_to_numeric((int64) (numbers[2] - 1)) : NULL;
+	if (numbers[2] == 0)
+		return build_blocks_detail(reading, numbers);
 
-	last = &kept[wanted.relation.fork.relfilenode % KEPT_DETAILS];
-	if (block != NULL && last->block != NULL && VARSIZE(block) == VARSIZE(last->block) &&
-		is_same_but_for_block(last, &wanted))
+	if (relation->details == NULL)
+		relation->details = MemoryContextAllocZero(context, BLOCK_NUMBER_SIZES * sizeof(*kept));
+	block = int64_to_numeric((int64) (numbers[2] - 1));
+	kept = (BlocksDetail *) relation->details + VARSIZE(block) / sizeof(int16) % BLOCK_NUMBER_SIZES;
+	if (kept->detail != NULL && VARSIZE(kept->block) == VARSIZE(block) &&
+		kept->bytes == numbers[1] && kept->blocks == numbers[3])
 	{
-		memcpy(last->block, block, VARSIZE(block));
-		return last->detail;
+		memcpy(kept->block, block, VARSIZE(block));
+		return kept->detail;
 	}
 
-	object.count = 0;
-	if (block != NULL)
-		add_number(&object, "block", block);
-	add_count_if_known(&object, "bytes", wanted.bytes);
-	if (block != NULL && (wanted.bytes != 0 || wanted.blocks != 0))
-		add_count(&object, "blocks", wanted.blocks);
-	add_relation(&object, reading, &wanted.relation);
-	wanted.detail = to_jsonb(&object);
-	keep_blocks_detail(last, wanted);
-	return last->detail;
+	detail = build_blocks_detail(reading, numbers);
+	if (detail != NULL)
+	{
+		kept->bytes = numbers[1];
+		kept->blocks = numbers[3];
+		keep_blocks_detail(kept, context, detail);
+	}
+	return detail;
 }
 
 static void

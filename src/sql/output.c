@@ -29,13 +29,6 @@ wt_output_begin(WtOutput *output, FunctionCallInfo fcinfo)
 }
 
 void
-wt_output_begin_row(WtOutput *output)
-{
-	if (output->caller_context == NULL)
-		output->caller_context = MemoryContextSwitchTo(output->row_context);
-}
-
-void
 wt_output_end_row(WtOutput *output)
 {
 	if (output->ncolumns != output->result->setDesc->natts)
@@ -50,28 +43,6 @@ wt_output_end_row(WtOutput *output)
 	output->caller_context = NULL;
 	output->ncolumns = 0;
 	CHECK_FOR_INTERRUPTS();
-}
-
-void
-wt_put_if(WtOutput *output, bool known, Datum value)
-{
-	Assert(output->ncolumns < WT_MAX_COLUMNS);
-	wt_output_begin_row(output);
-	output->values[output->ncolumns] = value;
-	output->nulls[output->ncolumns++] = !known;
-}
-
-void
-wt_put(WtOutput *output, Datum value)
-{
-	wt_put_if(output, true, value);
-}
-
-void
-wt_put_nulls(WtOutput *output, int count)
-{
-	for (int i = 0; i < count; i++)
-		wt_put_if(output, false, 0);
 }
 
 void

@@ -165,13 +165,8 @@ static void
 add_own_entry(uint32 backend_type, const WtSharedEntry *entry)
 {
 	WtFigures figures;
-	WtLongest longest;
 
-	(void) wt_slot_copy_entry(wt_owner.slot, entry, &figures.histogram, &longest);
-	figures.histogram.max_ns = longest.ns;
-	figures.max_at = longest.at;
-	figures.max_queryid = longest.queryid;
-	figures.max_pid = MyProcPid;
+	(void) wt_slot_copy_entry(wt_owner.slot, entry, WT_SINCE_CLUSTER_RESET, &figures);
 	if (figures.histogram.calls > 0)
 		add_figures(backend_type, entry->key, &figures);
 }

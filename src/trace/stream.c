@@ -301,6 +301,12 @@ wt_stream_string(WtTraceStream *stream, uint64 reference)
 	return wt_decoder_string(&stream->decoder, reference);
 }
 
+MemoryContext
+wt_stream_block_context(const WtTraceStream *stream)
+{
+	return stream->block_context;
+}
+
 const text *
 wt_stream_text(WtTraceStream *stream, WtTraceString *string, int encoding)
 {
