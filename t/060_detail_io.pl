@@ -66,6 +66,14 @@ subtest 'other files of relations' => sub {
 	sql($session, "SELECT FROM segmented WHERE ctid = '($segment_blocks,1)'");
 	is(trace_of($observer, $session, 'IO:DataFileRead', q{detail->>'relation', detail->'block'}),
 		"segmented|$segment_blocks", 'a second segment');
+
+	# A row's detail is made from an earlier one whose number takes as many bytes.
+	my @blocks = (9000, 10_001, 0, 20_000, 7, 99_999, 10_000, 9999);
+
+	sql($session, "SELECT FROM segmented WHERE ctid = '($_,1)'") for @blocks;
+	is( sql($observer, <<~"SQL"), "$segment_blocks @blocks", 'numbers of every length');
+		SELECT string_agg(detail->>'block', ' ' ORDER BY seq) FROM $reads AND detail->>'relation' = 'segmented'
+		SQL
 	sql($observer, 'DROP TABLE segmented');
 
 	sql($session, 'INSERT INTO cold SELECT * FROM cold LIMIT 1; SELECT count(*) FROM pg_shdescription');

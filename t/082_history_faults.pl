@@ -139,6 +139,36 @@ subtest 'a new worker asks for the texts' => sub {
 	$stays->quit;
 };
 
+subtest 'more texts than the worker remembers' => sub {
+	my ($early, $busy) = map { session($node) } 1 .. 2;
+	my $worker = worker_pid();
+	my @types = qw(int text bool date name);
+	my $statement = sub {
+		my ($number) = @_;
+
+		return 'SELECT ' . join(',', map { 'NULL::' . $types[ $number / @types**$_ % @types ] } 0 .. 6) . ' LIMIT 0';
+	};
+
+	sleep_three_times($early);
+	for my $batch (0 .. 49)
+	{
+		$busy->query(join '\;', map { $statement->($batch * 500 + $_) } 0 .. 499);
+		mark($node);
+	}
+
+	my $since = mark($node);
+
+	sleep_three_times($early);
+	$busy->query('SELECT pg_sleep(0.001), NULL::date');
+	$sleeps++;
+	is( sql($node, <<~"SQL"), 'SELECT pg_sleep(?), NULL::date|SELECT sleep_once(?) FROM generate_series(?, ?)',
+		SELECT string_agg(DISTINCT query, '|') FROM wait_timing_history(since => $since, event => 'PgSleep')
+		SQL
+		'a new statement has its text, and so has one that was forgotten');
+	is(worker_pid(), $worker, 'from the same worker');
+	$_->quit for $early, $busy;
+};
+
 subtest 'a worker that is held up' => sub {
 	my $busy = session($node);
 	my $worker = worker_pid();

@@ -325,6 +325,27 @@ subtest 'what pg_stat_activity shows is not taken on trust' => sub {
 	}
 };
 
+subtest 'pg_stat_activity cuts a text in the middle of a character' => sub {
+	my $size = sql($node, q{SELECT setting FROM pg_settings WHERE name = 'track_activity_query_size'});
+	my $start = 'SELECT id FROM stock, pg_advisory_xact_lock(7)';
+
+	sql($node, q{CREATE DATABASE unicode ENCODING 'UTF8' TEMPLATE template0});
+	$node->safe_psql('unicode', 'CREATE TABLE stock AS SELECT 1 AS id; CREATE EXTENSION wait_timing');
+	for my $kept (9 .. 11)
+	{
+		my ($root, $gate, $waiter) = map { session($node, 'dbname=unicode') } 1 .. 3;
+		my $padding = ' ' x ($size - 1 - length($start) - $kept);
+
+		$gate->query('BEGIN; SELECT pg_advisory_xact_lock(7)');
+		block($root, $start . $padding . '表' x 5);
+		block($waiter, 'BEGIN; LOCK stock');
+		is( sql($gate, 'SELECT lock_query FROM wait_timing_blocking() WHERE pid = ' . $root->pid) =~ s/.*[)] //r,
+			major($node) >= 18 ? '表表表...' : '表' x 5,
+			"after $kept bytes of a name");
+		$_->quit for $gate, $root, $waiter;
+	}
+};
+
 subtest 'the worker does not queue for the lock manager' => sub {
 	my ($root, $waiter, $jammer, $watcher) = map { session($node) } 1 .. 4;
 	my $flag = $node->basedir . '/jammed';
