@@ -67,13 +67,16 @@ subtest 'other files of relations' => sub {
 	is(trace_of($observer, $session, 'IO:DataFileRead', q{detail->>'relation', detail->'block'}),
 		"segmented|$segment_blocks", 'a second segment');
 
-	# A row's detail is made from an earlier one whose number takes as many bytes.
-	my @blocks = (9000, 10_001, 0, 20_000, 7, 99_999, 10_000, 9999);
+	# A row's detail is made from an earlier one's in the same block of the trace, if its number fits.
+	my @blocks = (0, 7, 10_001, 9000, 20_000, 99_999, 10_000, 9999);
+	my $scanner = traced_session($node);
 
-	sql($session, "SELECT FROM segmented WHERE ctid = '($_,1)'") for @blocks;
-	is( sql($observer, <<~"SQL"), "$segment_blocks @blocks", 'numbers of every length');
-		SELECT string_agg(detail->>'block', ' ' ORDER BY seq) FROM $reads AND detail->>'relation' = 'segmented'
+	sql($scanner, join '\\; ', map { "SELECT FROM segmented WHERE ctid = '($_,1)'" } @blocks);
+	is( sql($observer, <<~"SQL"), "@blocks", 'numbers of every length');
+		SELECT string_agg(detail->>'block', ' ' ORDER BY seq) FROM wait_timing_trace(${\ $scanner->pid })
+		WHERE wait_event = 'DataFileRead' AND detail->>'relation' = 'segmented'
 		SQL
+	$scanner->quit;
 	sql($observer, 'DROP TABLE segmented');
 
 	sql($session, 'INSERT INTO cold SELECT * FROM cold LIMIT 1; SELECT count(*) FROM pg_shdescription');
