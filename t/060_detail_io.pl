@@ -74,7 +74,7 @@ subtest 'other files of relations' => sub {
 	sql($scanner, join '\\; ', map { "SELECT FROM segmented WHERE ctid = '($_,1)'" } @blocks);
 	is( sql($observer, <<~"SQL"), "@blocks", 'numbers of every length');
 		SELECT string_agg(detail->>'block', ' ' ORDER BY seq) FROM wait_timing_trace(${\ $scanner->pid })
-		WHERE wait_event = 'DataFileRead' AND detail->>'relation' = 'segmented'
+		WHERE wait_event = 'DataFileRead' AND detail->>'relation' = 'segmented' AND detail->>'bytes' = '$block_size'
 		SQL
 	$scanner->quit;
 	sql($observer, 'DROP TABLE segmented');
