@@ -187,7 +187,7 @@ wt_execution_run_usually(const QueryDesc *query, uint64 count, uint32 listeners)
 		return false;
 	wt_owner.current->run_stamp = wt_reported_stamp();
 	wt_execution.query = query;
-	wt_owner.gate ^= WT_GATE_BETWEEN | WT_GATE_UNWATCHED;
+	wt_owner.gate = (wt_owner.gate & ~WT_GATE_BETWEEN) | WT_GATE_UNWATCHED;
 	return true;
 }
 
