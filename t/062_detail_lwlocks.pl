@@ -12,6 +12,47 @@ use WaitTiming::Waits  qw(create_wait_functions);
 my $node = start_detail_node('main', 'compute_query_id = on');
 my $observer = session($node);
 my $holder = session($node);
+
+# This comes first, since it needs a time at which nobody is traced.
+subtest 'a waker that found nobody traced learns of a new trace' => sub {
+	my $sleeper = session($node);
+	my $gates = PostgreSQL::Test::Utils::tempdir();
+
+	for my $capture (qw(off stats))
+	{
+		sql($holder, "SET wait_timing.capture = $capture");
+		for my $step (qw(until unseen))
+		{
+			my ($first, $second) = map { "$gates/$capture-$step-$_" } 1, 2;
+			my $release = hold_lwlocks($observer, $holder, 'named 1');
+
+			$sleeper->start(q{SELECT take_lwlocks('named 1')});
+			wait_until_blocked($observer, $sleeper->pid, 'LWLock:test_named');
+			$release->();
+			$sleeper->finish;
+
+			# An "unseen" holder has no wait between the start of the trace and its wake-up call.
+			$holder->start("SELECT take_lwlocks('named 2,until $first,$step $second')");
+			wait_until_blocked($observer, $holder->pid, 'Extension');
+			append_to_file($first, '');
+			poll_sql($observer, "SELECT wait_event IS NULL FROM pg_stat_activity WHERE pid = ${\$holder->pid}")
+			  if $step eq 'unseen';
+
+			my $since = now($observer);
+
+			sql($sleeper, 'SET wait_timing.capture = trace');
+			$sleeper->start(q{SELECT take_lwlocks('named 2')});
+			wait_until_blocked($observer, $sleeper->pid, 'LWLock:test_named');
+			append_to_file($second, '');
+			$_->finish for $holder, $sleeper;
+			is(sql($observer, "SELECT waker_pid FROM wait_timing_trace(since => $since) WHERE wait_event = 'test_named'"),
+				$holder->pid, "capture $capture, $step");
+			sql($sleeper, 'RESET wait_timing.capture');
+		}
+	}
+	$sleeper->quit;
+};
+
 my $waiter = traced_session($node);
 
 sql($observer, q{CREATE TABLE pages AS SELECT repeat('x', 1000) FROM generate_series(1, 200)});

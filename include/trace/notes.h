@@ -44,8 +44,13 @@ extern void wt_notes_vouch_for_closes(bool (*are_reported)(void));
 /* In shared memory: how many processes are traced. */
 extern pg_atomic_uint32 *wt_traced_processes;
 
-/* For any process, just before it wakes another, if wt_wakeups_wanted(). */
+/* Nobody was traced when this process last looked, and it is poked if that changes. */
+extern WT_HIDDEN bool wt_waker_rests;
+
+/* For any process, just before it wakes another: unless wt_no_wakeups_wanted(). */
 extern void wt_note_semaphore_wakeup(const void *semaphore);
+
+/* The same, if wt_wakeups_wanted(). */
 extern void wt_note_latch_wakeup(int owner_pid);
 
 /* The postmaster sends signals while there is no shared memory. */
@@ -53,6 +58,13 @@ static inline bool
 wt_wakeups_wanted(void)
 {
 	return MyProc != NULL && unlikely(pg_atomic_read_u32(wt_traced_processes) != 0);
+}
+
+/* It reads only what the process has used lately, so false means that it cannot tell. */
+static pg_attribute_always_inline bool
+wt_no_wakeups_wanted(void)
+{
+	return likely(wt_waker_rests) && likely(!wt_owner_is_poked());
 }
 
 /* For the check hook of wait_timing.capture: whether "trace" may be set. */

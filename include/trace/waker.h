@@ -17,6 +17,7 @@ typedef enum WtWakeup
 
 extern void wt_waker_init(void);
 extern void wt_waker_listen(bool listen);
+extern void wt_waker_stop_resting(void); /* when a poke is taken in, or no more can come */
 extern void wt_waker_add(WtWakeup wakeup, uint64 asleep_ns, uint64 awake_ns);
 
 #endif /* WT_TRACE_WAKER_H */

@@ -12,12 +12,22 @@
 
 #include "source/internal.h"
 
-static int
-wrap_sem_post(sem_t *semaphore)
+static pg_noinline int
+unusual_sem_post(sem_t *semaphore)
 {
-	if (wt_wakeups_wanted() && wt_in_main_thread())
+	if (wt_in_main_thread())
 		wt_note_semaphore_wakeup(semaphore);
 	return sem_post(semaphore);
+}
+
+/*
+ * The waiter for an LWLock is often still on its way to sleep, and a post that overtakes it spares
+ * both a system call.  So under contention one cache miss here costs whole percents of throughput.
+ */
+static WT_USUAL int
+wrap_sem_post(sem_t *semaphore)
+{
+	return wt_no_wakeups_wanted() ? sem_post(semaphore) : unusual_sem_post(semaphore);
 }
 
 /* SetLatch() sends this signal, and nothing else does. */

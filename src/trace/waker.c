@@ -7,6 +7,11 @@
  * mailbox has no lock: a stamp carries a hash of itself and of the pid that it
  * is meant for.  The sleeper believes it only if that matches and its time lies
  * within the sleep, which also rules out stamps for an earlier owner of the slot.
+ *
+ * A process that posts a semaphore and finds nobody traced "rests": it stops
+ * looking, and asks to be poked by the next process whose trace starts.  Each of
+ * the two writes before it reads, with a full barrier between, so at least one
+ * sees the other.
  */
 #include "postgres.h"
 
@@ -45,10 +50,15 @@ WtSharedStamps;
 static pg_atomic_uint32 no_listeners;
 pg_atomic_uint32 *wt_traced_processes = &no_listeners;
 
+WT_USUAL_DATA bool wt_waker_rests = false;
+
 /* By process number.  A process changes its own pid and bit only when its trace starts or stops. */
 static volatile WtSharedStamps *mailboxes;
 static volatile int *listener_pids; /* or 0 */
 static pg_atomic_uint64 *listener_bits;
+
+/* A process sets its own; whoever clears it owes it a poke.  One left behind does no harm. */
+static pg_atomic_uint64 *resting_bits;
 
 static int nprocesses;
 static int nwords;
@@ -60,7 +70,7 @@ mailboxes_size(void)
 	nprocesses = wt_slot_count();
 	nwords = (nprocesses + BITS_PER_WORD - 1) / BITS_PER_WORD;
 	return nprocesses * (sizeof(WtSharedStamps) + sizeof(int)) +
-		   (nwords + 1) * sizeof(pg_atomic_uint64);
+		   (2 * nwords + 1) * sizeof(pg_atomic_uint64);
 }
 
 static void
@@ -70,11 +80,15 @@ start_mailboxes(void *memory)
 
 	mailboxes = first;
 	listener_bits = (pg_atomic_uint64 *) (first + nprocesses);
-	wt_traced_processes = (pg_atomic_uint32 *) (listener_bits + nwords);
-	listener_pids = (int *) (listener_bits + nwords + 1);
+	resting_bits = listener_bits + nwords;
+	wt_traced_processes = (pg_atomic_uint32 *) (resting_bits + nwords);
+	listener_pids = (int *) (resting_bits + nwords + 1);
 	pg_atomic_init_u32(wt_traced_processes, 0);
 	for (int i = 0; i < nwords; i++)
+	{
 		pg_atomic_init_u64(&listener_bits[i], 0);
+		pg_atomic_init_u64(&resting_bits[i], 0);
+	}
 }
 
 void
@@ -85,21 +99,56 @@ wt_waker_init(void)
 	wt_shared_add(&area);
 }
 
+static inline uint64
+bit_of(int procnumber)
+{
+	return UINT64CONST(1) << procnumber % BITS_PER_WORD;
+}
+
+/* Only the owner of a slot can be poked. */
+static void
+try_to_rest(void)
+{
+	if (wt_owner.slot == NULL || wt_owner_is_poked())
+		return;
+
+	/* First, so that a signal handler that takes in the poke has the last word. */
+	wt_waker_rests = true;
+	pg_atomic_fetch_or_u64(&resting_bits[MyProcNumber / BITS_PER_WORD], bit_of(MyProcNumber));
+	if (wt_wakeups_wanted())
+		wt_waker_rests = false;
+}
+
+void
+wt_waker_stop_resting(void)
+{
+	wt_waker_rests = false;
+}
+
+static void
+poke_the_resting(void)
+{
+	for (int i = 0; i < nwords; i++)
+		for (uint64 bits = pg_atomic_exchange_u64(&resting_bits[i], 0); bits != 0; bits &= bits - 1)
+			wt_slot_poke(&wt_slots->slots[i * BITS_PER_WORD + pg_rightmost_one_pos64(bits)]);
+}
+
 void
 wt_waker_listen(bool listen)
 {
 	int me = MyProcNumber;
-	uint64 bit = UINT64CONST(1) << me % BITS_PER_WORD;
 
 	if (listen == listening)
 		return;
 	listening = listen;
 	listener_pids[me] = listen ? MyProcPid : 0;
 	if (listen)
-		pg_atomic_fetch_or_u64(&listener_bits[me / BITS_PER_WORD], bit);
+		pg_atomic_fetch_or_u64(&listener_bits[me / BITS_PER_WORD], bit_of(me));
 	else
-		pg_atomic_fetch_and_u64(&listener_bits[me / BITS_PER_WORD], ~bit);
+		pg_atomic_fetch_and_u64(&listener_bits[me / BITS_PER_WORD], ~bit_of(me));
 	pg_atomic_fetch_add_u32(wt_traced_processes, listen ? 1 : -1);
+	if (listen)
+		poke_the_resting();
 }
 
 static inline uint64
@@ -149,12 +198,18 @@ leave_stamp(int sleeper, int sleeper_pid, WtWakeup wakeup)
 void
 wt_note_semaphore_wakeup(const void *semaphore)
 {
-	const PGPROC *procs = ProcGlobal->allProcs;
+	const PGPROC *procs;
 	static uintptr_t first;
 	static uintptr_t stride = 0;
 	uintptr_t sleeper;
 	int pid;
 
+	if (!wt_wakeups_wanted())
+	{
+		try_to_rest();
+		return;
+	}
+	procs = ProcGlobal->allProcs;
 	if (unlikely(stride == 0))
 	{
 		first = (uintptr_t) procs[0].sem;

@@ -21,6 +21,7 @@
 #include "trace/markers.h"
 #include "trace/notes.h"
 #include "trace/ring.h"
+#include "trace/waker.h"
 #include "trace/writer.h"
 #include "trace/drainer.h"
 
@@ -531,6 +532,7 @@ moment_of_demand(const WtWait *wait, const WtExecution *execution)
 static bool
 take_requests(WtCapture setting, const WtWait *wait, const WtExecution *execution)
 {
+	wt_waker_stop_resting();
 	writer.execution = execution;
 	writer.identity_stale |= wt_identity_refresh() && writer.tracing;
 	if (!wt_drainer_is_me() &&
@@ -546,6 +548,7 @@ end_process(const WtSharedSlot *slot)
 {
 	uint64 now_ns = wt_clock_now();
 
+	wt_waker_stop_resting();
 	wt_gap_end(now_ns, &wt_writer.next_seq);
 	wt_control_set_untraced(0);
 	if (wt_writer.ring == NULL)

@@ -8,6 +8,7 @@
  *	mapping N		partition N of the buffer mapping
  *	page OID N		the buffer that holds block N of a relation
  *	until PATH		no lock: sleep until the file exists
+ *	unseen PATH		the same, under no wait event
  * A lock is taken in shared mode if "shared " comes first, and on 19 a page in
  * share-exclusive mode after "hint ".
  */
@@ -43,6 +44,7 @@ typedef struct Step
 	LWLockMode mode;
 	Buffer buffer;
 	int buffer_mode;
+	uint32 event; /* of the sleep for the path */
 	const char *path;
 } Step;
 
@@ -121,6 +123,8 @@ parse_step(char *words)
 		relation_close(relation, NoLock);
 	}
 	else if (strcmp(kind, "until") == 0)
+		step = (Step){.path = words, .event = PG_WAIT_EXTENSION};
+	else if (strcmp(kind, "unseen") == 0)
 		step.path = words;
 	else
 		elog(ERROR, "unknown step \"%s\"", kind);
@@ -140,7 +144,7 @@ take_step(const Step *step)
 		LWLockAcquire(step->lock, step->mode);
 		return;
 	}
-	pgstat_report_wait_start(PG_WAIT_EXTENSION);
+	pgstat_report_wait_start(step->event);
 	for (int i = 0; i < MAX_POLLS && access(step->path, F_OK) != 0; i++)
 		pg_usleep(POLL_US);
 	pgstat_report_wait_end();
