@@ -57,7 +57,7 @@ static volatile WtSharedStamps *mailboxes;
 static volatile int *listener_pids; /* or 0 */
 static pg_atomic_uint64 *listener_bits;
 
-/* A process sets its own; whoever clears it owes it a poke.  One left behind does no harm. */
+/* A process sets its own; whoever has poked it clears it.  One left behind does no harm. */
 static pg_atomic_uint64 *resting_bits;
 
 static int nprocesses;
@@ -105,11 +105,11 @@ bit_of(int procnumber)
 	return UINT64CONST(1) << procnumber % BITS_PER_WORD;
 }
 
-/* Only the owner of a slot can be poked. */
+/* Only the owner of a slot can be poked, and one that exits is about to give it up. */
 static void
 try_to_rest(void)
 {
-	if (wt_owner.slot == NULL || wt_owner_is_poked())
+	if (wt_owner.slot == NULL || proc_exit_inprogress || wt_owner_is_poked())
 		return;
 
 	/* First, so that a signal handler that takes in the poke has the last word. */
@@ -125,14 +125,28 @@ wt_waker_stop_resting(void)
 	wt_waker_rests = false;
 }
 
+/*
+ * A bit stays until its poke is sent, in case another trace starts while this process is stopped.
+ * Nobody begins to rest meanwhile, since this process is already counted.
+ */
 static void
 poke_the_resting(void)
 {
+	Assert(wt_wakeups_wanted());
+
 	for (int i = 0; i < nwords; i++)
-		for (uint64 bits = pg_atomic_exchange_u64(&resting_bits[i], 0); bits != 0; bits &= bits - 1)
+	{
+		uint64 resting = pg_atomic_read_u64(&resting_bits[i]);
+
+		if (resting == 0)
+			continue;
+		for (uint64 bits = resting; bits != 0; bits &= bits - 1)
 			wt_slot_poke(&wt_slots->slots[i * BITS_PER_WORD + pg_rightmost_one_pos64(bits)]);
+		pg_atomic_fetch_and_u64(&resting_bits[i], ~resting);
+	}
 }
 
+/* An exit from a signal handler may leave the count too high, which only costs time. */
 void
 wt_waker_listen(bool listen)
 {
@@ -140,15 +154,21 @@ wt_waker_listen(bool listen)
 
 	if (listen == listening)
 		return;
-	listening = listen;
-	listener_pids[me] = listen ? MyProcPid : 0;
 	if (listen)
+	{
+		pg_atomic_fetch_add_u32(wt_traced_processes, 1);
+		listening = true;
+		listener_pids[me] = MyProcPid;
 		pg_atomic_fetch_or_u64(&listener_bits[me / BITS_PER_WORD], bit_of(me));
-	else
-		pg_atomic_fetch_and_u64(&listener_bits[me / BITS_PER_WORD], ~bit_of(me));
-	pg_atomic_fetch_add_u32(wt_traced_processes, listen ? 1 : -1);
-	if (listen)
 		poke_the_resting();
+	}
+	else
+	{
+		listening = false;
+		listener_pids[me] = 0;
+		pg_atomic_fetch_and_u64(&listener_bits[me / BITS_PER_WORD], ~bit_of(me));
+		pg_atomic_fetch_sub_u32(wt_traced_processes, 1);
+	}
 }
 
 static inline uint64

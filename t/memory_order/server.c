@@ -31,6 +31,7 @@
 #include "trace/gap.h"
 #include "trace/ring.h"
 #include "trace/trace_store.h"
+#include "trace/waker.h"
 #include "trace/writer.h"
 #include "world.h"
 
@@ -240,6 +241,7 @@ const WtIdentity *wt_identity_own(void) { static const WtIdentity none; return &
 void wt_gap_end(uint64 at_ns, uint64 *next_seq) {}
 WtGaps wt_gap_copy_all(void) { return (WtGaps){0}; }
 List *wt_store_list(const WtStore *store) { return NIL; }
+void wt_waker_stop_resting(void) {}
 /* clang-format on */
 
 WtEventName
